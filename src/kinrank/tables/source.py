@@ -1,0 +1,160 @@
+"""What every format is turned into: named columns that can say where a cell came from."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+BATCH_ROWS = 200_000
+
+# Our name for each column that a reader looks for, and the headers that stand for it, best first.
+Wanted = Mapping[str, Sequence[str]]
+
+
+def fold(header: str) -> str:
+    """Reduce a header to what counts, so that `Ranking ID` and `ranking_id` are equal."""
+    return re.sub(r"[ \xa0\n_-]", "", header).casefold()
+
+
+def shown(value: object) -> str:
+    """Quote a cell or a name for a message, cut to a readable length."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+    return ", ".join(shown(name) for name in names[:20]) + more
+
+
+def counted_row(record: int) -> str:
+    return f"row {record + 1}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open table.
+
+    `read` takes distinct column numbers and yields those columns in batches. `place` turns the
+    number of a row that `read` gave, from 0, into what the user sees, such as "line 7".
+    A source is `typed` if it stores text apart from numbers, so that its text is taken as it is.
+    """
+
+    name: str
+    headers: tuple[str, ...]
+    read: Callable[[list[int]], Iterator[list[pl.Series]]]
+    place: Callable[[int], str] = counted_row
+    typed: bool = False
+    has_header: bool = True
+    separator: str | None = None
+
+    def find(self, *names: str) -> int | None:
+        """The number of the column with the first of `names` that the table has."""
+        for name in names:
+            exact = [i for i, header in enumerate(self.headers) if header == name]
+            found = exact or [i for i, h in enumerate(self.headers) if fold(h) == fold(name)]
+            if len(found) > 1:
+                raise ValueError(
+                    f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                    f"{shown(name)}. Rename or remove one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *names: str, fix: str) -> int:
+        found = self.find(*names)
+        if found is not None:
+            return found
+        if not self.has_header:
+            raise ValueError(
+                f"{self.name} has no header. Add a first row that names the columns, "
+                f"among them {shown(names[0])}."
+            )
+        raise ValueError(
+            f"{self.name} has no column {shown(names[0])}; it has {listed(self.headers) or 'none'}."
+            f" {fix}"
+        )
+
+    def batches(self, numbers: Sequence[int]) -> Iterator[list["Column"]]:
+        """These columns in batches, with blank cells as null, less the rows that are all blank."""
+        start = 0
+        for batch in self.read(list(numbers)):
+            frame = pl.DataFrame({str(i): values for i, values in enumerate(batch)})
+            frame = frame.select(self._tidy(name, kind) for name, kind in frame.schema.items())
+            records = pl.int_range(start, start + frame.height, eager=True)
+            start += frame.height
+            if all(values.has_nulls() for values in frame):
+                filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+                frame, records = frame.filter(filled), records.filter(filled)
+            if frame.height:
+                yield [
+                    Column(self, self.headers[number], values, records)
+                    for number, values in zip(numbers, frame, strict=True)
+                ]
+
+    def whole(self, numbers: Sequence[int], *, limit: int) -> list["Column"]:
+        """These columns at once. A table with no rows, or more than `limit`, is refused."""
+        batches, rows = [], 0
+        for batch in self.batches(numbers):
+            batches.append(batch)
+            rows += len(batch[0].values)
+            if rows > limit:
+                raise ValueError(
+                    f"{self.name} has more than {limit:,} rows, the limit for this table. "
+                    "Use a part of it."
+                )
+        if not batches:
+            raise ValueError(f"{self.name} has no rows. Add some below the header.")
+        records = pl.concat([batch[0].records for batch in batches])
+        return [
+            replace(parts[0], values=pl.concat([part.values for part in parts]), records=records)
+            for parts in zip(*batches, strict=True)
+        ]
+
+    def _tidy(self, name: str, kind: pl.DataType) -> pl.Expr:
+        cell = pl.col(name)
+        if kind.is_float():
+            return cell.fill_nan(None)  # pandas marks an empty cell with NaN.
+        if kind not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+            return cell
+        cell = cell.cast(pl.String)
+        stripped = cell.str.strip_chars()
+        return pl.when(stripped != "").then(cell if self.typed else stripped)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Some cells of one column, each with the number of the row that it came from."""
+
+    source: Source
+    header: str
+    values: pl.Series
+    records: pl.Series
+
+    def holding(self, values: pl.Series) -> Self:
+        return replace(self, values=values)
+
+    def refuse(self, bad: pl.Series, problem: str) -> None:
+        """Raise for the first cell that is `bad`. `problem` continues "The cell ..."."""
+        if bad.any():
+            row = bad.arg_true()[0]
+            value = self.values[row : row + 1].to_list()[0]
+            raise ValueError(
+                f"{self.source.name}, {self.source.place(self.records[row])}, "
+                f"column {shown(self.header)}: {'the cell' if value is None else shown(value)} "
+                f"{problem}"
+            )
+
+    def refuse_empty(self, fix: str = "Fill it in, or remove the row.") -> None:
+        self.refuse(self.values.is_null(), f"is empty. {fix}")
+
+    def text(self, expected: str) -> pl.Series:
+        """The cells as text, for a column that holds single values."""
+        kind = self.values.dtype
+        if kind.is_nested() or kind in (pl.Binary, pl.Object, pl.Duration):
+            self.refuse(self.values.is_not_null(), f"has the type {kind}. Use {expected}.")
+            return pl.repeat(None, len(self.values), dtype=pl.String, eager=True)
+        return self.values.cast(pl.String)
