@@ -17,7 +17,10 @@ _NAME = "the table"
 def open_parquet(path: Path, name: str) -> Source:
     # Given a file and not a name, Arrow cannot take the path for a URL.
     with pa.OSFile(str(path)) as file:
-        headers = tuple(parquet.ParquetFile(file).schema_arrow.names)
+        schema = parquet.ParquetFile(file).schema_arrow
+    headers = tuple(schema.names)
+    levels = (schema.pandas_metadata or {}).get("index_columns", [])
+    index = [n for n, header in enumerate(headers) if header in levels and header[:2] != "__"]
 
     def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
         names = [headers[number] for number in numbers]
@@ -27,10 +30,11 @@ def open_parquet(path: Path, name: str) -> Source:
             for batch in reader.iter_batches(BATCH_ROWS, columns=names):
                 yield [pl.Series(batch[header]) for header in names]
 
-    return Source(name, headers, read, typed=True)
+    return Source(name, headers, read, typed=True, index=tuple(index))
 
 
 def open_frame(table: Any) -> Source:
+    levels: list[int] = []
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
@@ -54,7 +58,7 @@ def open_frame(table: Any) -> Source:
         for start in range(0, len(chosen[0]), BATCH_ROWS):
             yield [cells.slice(start, BATCH_ROWS) for cells in chosen]
 
-    return Source(_NAME, tuple(headers), read, typed=True)
+    return Source(_NAME, tuple(headers), read, typed=True, index=tuple(range(len(levels))))
 
 
 def _is_own(level: object, table: Any) -> bool:

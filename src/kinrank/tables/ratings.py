@@ -39,10 +39,10 @@ class RatingsTable:
 def read_ratings(source: object, *, columns: Mapping[str, str] | None = None) -> RatingsTable:
     """Read ratings from a path or a table. `columns` maps our names to the table's."""
     wanted = renamed(RATING_COLUMNS, columns)
-    return ratings_of(open_source(source, wanted), wanted)
+    return _by_layout(open_source(source, wanted), wanted)
 
 
-def ratings_of(source: Source, wanted: Wanted) -> RatingsTable:
+def _by_layout(source: Source, wanted: Wanted) -> RatingsTable:
     width = len(source.headers)
     if not source.has_header and width == _JOKES + 1:
         return RatingsTable(_jester(source), "jester")

@@ -49,6 +49,7 @@ class Source:
     typed: bool = False
     has_header: bool = True
     separator: str | None = None
+    index: tuple[int, ...] = ()  # The columns that were a pandas frame's named index.
 
     def find(self, *names: str) -> int | None:
         """The number of the column with the first of `names` that the table has."""

@@ -5,6 +5,8 @@ import polars as pl
 from kinrank.tables.source import Column
 
 MAX_ID_LENGTH = 1_000
+# An integer in its one plain spelling: 7, not 007 or +7.
+INTEGER = "^(0|-?[1-9][0-9]*)$"
 
 _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "0,0", "false", "f", "no", "n"], False
@@ -49,7 +51,9 @@ def written_as_floats(column: Column) -> bool:
     if column.source.typed or column.values.dtype != pl.String:
         return False
     cells = column.values.drop_nulls()
-    return all(part.str.contains(r"^-?[0-9]{1,15}\.0$").all() for part in (cells[:1], cells))
+    return all(
+        part.str.contains(r"^(0|-?[1-9][0-9]{0,14})\.0$").all() for part in (cells[:1], cells)
+    )
 
 
 def to_whole_ids(column: Column) -> pl.Series:
@@ -60,14 +64,21 @@ def to_whole_ids(column: Column) -> pl.Series:
 
 
 def as_integers(ids: pl.Series) -> pl.Series | None:
-    """The ids as Int64, if each is an integer in its one plain spelling (7, not 007 or +7)."""
+    """The ids as Int64, if each is a plain integer that fits."""
     if ids.dtype == pl.Int64:
         return ids
     numbers = ids.cast(pl.Int64, strict=False)
-    return numbers if numbers.cast(pl.String).equals(ids) else None
+    if numbers.null_count() > ids.null_count() or not ids.str.contains(INTEGER).all():
+        return None
+    return numbers
 
 
-def truth_of(text: pl.Series) -> pl.Series:
+def plain_ids(ids: pl.Series) -> tuple[int | str, ...]:
+    """Python integers if every id is a plain integer, else text."""
+    return tuple(map(int, ids) if ids.cast(pl.String).str.contains(INTEGER).all() else ids)
+
+
+def _truth_of(text: pl.Series) -> pl.Series:
     """Each cell's truth value, or null where it has none."""
     meanings = {cell: _TRUTH.get(cell.strip().lower()) for cell in text.drop_nulls().unique()}
     true = text.is_in([cell for cell, meaning in meanings.items() if meaning])
@@ -85,6 +96,6 @@ def to_booleans(column: Column) -> pl.Series:
     if values.dtype.is_numeric():
         column.refuse((values != 0) & (values != 1), problem)
         return values == 1
-    truth = truth_of(column.text(spellings))
+    truth = _truth_of(column.text(spellings))
     column.refuse(truth.is_null(), problem)
     return truth

@@ -1,0 +1,121 @@
+"""Putting a click log of any size in order, on disk.
+
+Only our own column names go into the SQL, and DuckDB reads only the files written here.
+"""
+
+import glob
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from kinrank.tables.values import INTEGER, as_integers
+
+ID_COLUMNS = ("ranking_id", "user", "item")
+MAX_RANKING_ROWS = 10_000
+
+_FETCH_ROWS = 100_000
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "memory_limit": "200MB",
+    "threads": 2,  # Each thread needs its own share of that memory.
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+
+# Raises an error about one ranking, given its id and the rest of the sentence.
+Refuse = Callable[[str, str], None]
+
+
+def in_order(
+    frames: Iterable[pl.DataFrame], float_ids: Collection[str], refuse: Refuse
+) -> Iterator[pl.DataFrame]:
+    """Sort the rows of `frames`. Nothing is yielded until all are read and each ranking checked.
+
+    By then `float_ids` must name the id columns that spell 7 as 7.0. Ids come out as Int64 if the
+    whole column is integers, else as String.
+    """
+    try:
+        with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
+            if not _stage(frames, Path(folder)):
+                return
+            with duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as database:
+                database.execute("SET enable_progress_bar = false")
+                log = _staged(database, folder, float_ids)
+                query = _sorting(database, log, refuse)
+                for batch in database.sql(query).to_arrow_reader(_FETCH_ROWS):
+                    yield pl.DataFrame(batch)
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise ValueError(
+            f"The log could not be sorted in {tempfile.gettempdir()} "
+            f"({str(error).splitlines()[0]}). Point TMPDIR at a disk with more room."
+        ) from None
+
+
+def _stage(frames: Iterable[pl.DataFrame], folder: Path) -> int:
+    """Write each frame to a file, and count them."""
+    files = 0
+    for files, frame in enumerate(frames, start=1):
+        # Integers sort several times as fast as text.
+        ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
+        frame.with_columns(column for column in ids if column is not None).write_parquet(
+            folder / f"{files}.parquet", compression="lz4", statistics=False
+        )
+    return files
+
+
+def _staged(
+    database: duckdb.DuckDBPyConnection, folder: str, float_ids: Collection[str]
+) -> duckdb.DuckDBPyRelation:
+    # A column that is text in any of the files becomes text in all.
+    files = database.read_parquet(
+        str(Path(glob.escape(folder), "*.parquet")), hive_partitioning=False, union_by_name=True
+    )
+    log = files.project(
+        ", ".join(
+            f'"{name}"::BIGINT AS "{name}"' if name in float_ids else f'"{name}"'
+            for name in files.columns
+        )
+    )
+    log.create_view("log")
+    return log
+
+
+def _sorting(
+    database: duckdb.DuckDBPyConnection, log: duckdb.DuckDBPyRelation, refuse: Refuse
+) -> str:
+    """Check the rankings, and give the query that puts the rows in order."""
+    names = log.columns
+    tables, keys = "log", ["timestamp"] if "timestamp" in names else []
+    if "ranking_id" in names:
+        if _survey_rankings(database, names, refuse):
+            tables, keys = "log LEFT JOIN uneven USING (ranking_id)", ["coalesce(start, timestamp)"]
+        if log.types[names.index("ranking_id")] == "VARCHAR":
+            keys.append(
+                f"CASE WHEN regexp_matches(ranking_id, '{INTEGER}') "
+                "THEN TRY_CAST(ranking_id AS HUGEINT) END"
+            )
+        keys.append("ranking_id")
+    keys += [f'"{name}"' for name in dict.fromkeys(["position", *names]) if name not in keys]
+    return f"SELECT log.* FROM {tables} ORDER BY {', '.join(keys)}"
+
+
+def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> bool:
+    """Refuse a ranking that cannot be one. Say whether any has several timestamps.
+
+    Those go into the table `uneven`, with their `start`. Most logs have none, and need no join.
+    """
+    user = 'hash("user")' if "user" in names else "0"  # Unlike min and max, hash counts a null.
+    time = "timestamp" if "timestamp" in names else "0"
+    database.execute(
+        f"""CREATE TABLE uneven AS
+        SELECT ranking_id, min({time}) AS start,
+            count(*) > {MAX_RANKING_ROWS} AS too_long, min({user}) < max({user}) AS shared
+        FROM log GROUP BY ranking_id HAVING too_long OR shared OR start < max({time})"""
+    )
+    faulty = "SELECT ranking_id, too_long FROM uneven WHERE too_long OR shared ORDER BY 1 LIMIT 1"
+    for ranking_id, too_long in database.sql(faulty).fetchall():
+        fault = f"more than {MAX_RANKING_ROWS:,} rows" if too_long else "more than one user"
+        refuse(str(ranking_id), f"is a ranking with {fault}. Give each list shown its own id.")
+    return bool(database.sql("SELECT 1 FROM uneven LIMIT 1").fetchall())
