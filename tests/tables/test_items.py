@@ -53,6 +53,17 @@ def test_a_typed_table_keeps_the_type_of_its_ids():
     assert [type(i) for i in read_items(pd.DataFrame({"id": [7.0, 8.0]})).ids] == [int, int]
 
 
+def test_pandas_columns_are_taken_for_what_they_mean():
+    columns = {
+        "id": [1, 2],
+        "shop": pd.Categorical([3, 4]),
+        "mixed": pd.Series([1.5, "2"], dtype=object),
+        "sparse": pd.arrays.SparseArray([0.0, 1.0]),
+    }
+    items = read_items(pd.DataFrame(columns))
+    assert (items.vectors.tolist(), items.text) == ([[1.5, 0], [2, 1]], {"shop": ("3", "4")})
+
+
 def test_a_named_pandas_index_holds_the_ids(tmp_path):
     frame = pd.DataFrame({"x": [1.0, 2.0]}, index=pd.Index(["a", "b"], name="code"))
     frame.to_parquet(tmp_path / "items.parquet")
@@ -99,6 +110,18 @@ def test_categories_may_be_numbers_or_spelled_lists(write):
     items = read_items(path, categories=["size", "tags"])
     assert items.feature_names == ("size=1", "tags=[new]", "tags=x", "tags=y")
     assert items.vectors.tolist() == [[1, 0, 1, 1], [0, 1, 1, 0]]
+
+
+def test_categories_that_look_alike_get_a_warning(write):
+    with pytest.warns(UserWarning, match="'Café' and 'café' are two categories"):
+        items = read_items(write("id,g\n1,Café\n2,Cafe\u0301\n3,café\n"), categories="g")
+    assert items.vectors.tolist() == [[1, 0], [1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("cell", ["$2.50", "2,50 €", "3 kg", "12%"])
+def test_numbers_with_units_stay_text_with_a_warning(write, cell):
+    with pytest.warns(UserWarning, match="column 'x' is kept as text"):
+        assert read_items(write(f"id;x\n1;{cell}\n")).text == {"x": (cell,)}
 
 
 def test_one_column_settles_the_decimal_mark_for_another(write):

@@ -1,11 +1,13 @@
 """What all readers share, seen through the simplest of them."""
 
+import uuid
 import zipfile
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from kinrank.tables import excel, ratings, read_ratings
 
@@ -21,6 +23,7 @@ SPELLINGS = {
     "semicolons": "user;item;rating\nann;007;4,5\nbob;7;2\n",
     "separator hint": "sep=;\nuser;item;rating\nann;007;4,5\nbob;7;2\n",
     "quoted": '"user","item","rating"\n"ann","007","4,5"\n"bob","7","2"\n',
+    "spaced quotes": '"user", "item", "rating"\n"ann", "007", 4.5\n"bob", "7", 2\n',
     "windows": "\ufeffuser,item,rating\r\nann,007,4.5\r\nbob,7,2\r\n",
     "carriage returns": "user,item,rating\rann,007,4.5\rbob,7,2\r",
     "other headers": " Rating ,Item ID,USER\n4.5, 007 ,ann\n2,7, bob\n",
@@ -174,3 +177,12 @@ def test_whole_floats_are_integer_ids_even_after_a_trip_through_csv(write):
 def test_other_values_are_not_ids(user, message):
     with pytest.raises(ValueError, match=f"the table, row 1, column 'user'.*{message}"):
         read_ratings(pl.DataFrame({"user": [user], "item": [1], "rating": [1]}))
+
+
+def test_uuids_are_ids_in_their_usual_spelling(tmp_path):
+    user = uuid.UUID("01234567-89ab-cdef-0123-456789abcdef")
+    rest = {"item": [1], "rating": [1]}
+    arrow = pa.table({"user": pa.array([user.bytes], pa.uuid()), **rest})
+    parquet.write_table(arrow, tmp_path / "ratings.parquet")
+    for source in (arrow, tmp_path / "ratings.parquet", pd.DataFrame({"user": [user], **rest})):
+        assert read_ratings(source).frame["user"].to_list() == [str(user)]

@@ -5,6 +5,7 @@ reads the first rows, and goes over the file again when a message needs a line n
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ from kinrank.tables.source import BATCH_ROWS, Source, Wanted
 
 SEPARATORS = "\t;,|:"
 BLOCK_BYTES = 2 * MAX_LINE
+
+# In `1, "a"`, the space keeps both parsers from seeing a quoted cell.
+_SPACED_QUOTES = '^ +"(.*)" *$'
 
 
 def open_delimited(path: Path, name: str, wanted: Wanted) -> Source:
@@ -56,7 +60,7 @@ class _Guess:
         rows, ends = [], [0]
         with suppress(csv.Error):  # The wrong separator can make a cell too long.
             for row in reader:
-                rows.append(row)
+                rows.append([re.sub(_SPACED_QUOTES, r"\1", cell) for cell in row])
                 ends.append(reader.line_num)
         header = find_header(rows, wanted)
         width = len(header.names)
@@ -85,10 +89,10 @@ class _Body:
             pending.append(block.select(numbers))
             rows += block.num_rows
             if rows >= BATCH_ROWS:
-                yield pl.DataFrame(pa.Table.from_batches(pending)).get_columns()
+                yield _columns(pending)
                 pending, rows = [], 0
         if pending:
-            yield pl.DataFrame(pa.Table.from_batches(pending)).get_columns()
+            yield _columns(pending)
 
     def place(self, record: int) -> str:
         return f"line {next(islice(self._row_starts(strict=False), record, None))}"
@@ -145,3 +149,10 @@ class _Body:
                 f"{self.name}, line {start}: a quote is out of place, or a cell is too long "
                 f'({error}). Close each quoted cell, and write a quote inside it as "".'
             ) from None
+
+
+def _columns(blocks: list[pa.RecordBatch]) -> list[pl.Series]:
+    return [
+        cells.str.replace(_SPACED_QUOTES, "$1") if cells.str.starts_with(" ").any() else cells
+        for cells in pl.DataFrame(pa.Table.from_batches(blocks))
+    ]

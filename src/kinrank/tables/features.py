@@ -1,6 +1,8 @@
 """One column of an item table as features: numbers, a list of numbers, or categories."""
 
 import ast
+import unicodedata
+import warnings
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,16 +35,31 @@ def kind_of(column: Column) -> Literal["number", "truth", "list", "text"]:
         return "number" if kind.is_numeric() else "truth" if kind == pl.Boolean else "text"
     if _mostly(cells.str.contains(r"^\[[-+.,\s]*[0-9][-+.,;\s0-9eE]*\]$")):
         return "list"
-    if cells.str.contains(r"(?i)^(true|false|yes|no)$").all():
+    digits = cells.str.contains("^[0-9]+$").all()
+    if not digits and cells.str.contains("(?i)^(true|false|yes|no|0|1)$").all():
         return "truth"
-    numeric = look_numeric(cells)
     # Digits are a code, not a quantity, where they have leading zeros or are stored as text.
-    is_code = cells.str.contains("^0[0-9]+$").any() or (column.source.typed and numeric.all())
-    return "number" if _mostly(numeric) and not is_code else "text"
+    is_code = cells.str.contains("^0[0-9]+$").any() or (column.source.typed and digits)
+    return "number" if _mostly(look_numeric(cells)) and not is_code else "text"
 
 
 def _mostly(flags: pl.Series) -> bool:
     return 2 * int(flags.sum()) >= len(flags)
+
+
+def warn_of_units(column: Column) -> None:
+    """Point out a text column such as $2.50 or 3 kg, which was probably meant as a feature."""
+    if column.values.dtype != pl.String:
+        return
+    cells = column.values.drop_nulls()
+    amount = r"[-+]?[0-9][0-9.,]*"
+    with_unit = rf"^(-?\p{{Sc}}\s?{amount}|{amount}(\s?[%\p{{Sc}}]|\s\p{{L}}{{1,3}}))$"
+    if len(cells) and cells.str.contains(with_unit).all():
+        warnings.warn(
+            f"{column.source.name}: column {shown(column.header)} is kept as text, because values "
+            f"such as {shown(cells[0])} have units. Remove those to make it a feature.",
+            stacklevel=3,
+        )
 
 
 def check_size(column: Column, features: int) -> None:
@@ -90,6 +107,7 @@ def category_features(column: Column) -> Features:
     labels = [_labels(cell) for cell in cells.to_list()]
     values = sorted(set().union(*labels))
     check_size(column, len(values))
+    _warn_of_lookalikes(column, values)
     place = {value: number for number, value in enumerate(values)}
     flags = np.zeros((len(labels), len(values)))
     for row, own in enumerate(labels):
@@ -101,7 +119,20 @@ def _labels(cell: object) -> set[str]:
     if isinstance(cell, str):
         cell = _spelled_list(cell) if cell.startswith("[") else cell.split("|")
     parts = cell if isinstance(cell, list) else [cell]
-    return {cell_text(part).strip() for part in parts} - {""}
+    return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
+
+
+def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
+    first: dict[str, str] = {}
+    for value in values:
+        twin = first.setdefault(unicodedata.normalize("NFKC", value).casefold().strip("."), value)
+        if twin != value:
+            warnings.warn(
+                f"{column.source.name}, column {shown(column.header)}: {shown(twin)} and "
+                f"{shown(value)} are two categories. Spell them alike if they are one.",
+                stacklevel=4,
+            )
+            return
 
 
 def _spelled_list(text: str) -> object:

@@ -28,13 +28,14 @@ def open_parquet(path: Path, name: str) -> Source:
             # Buffered reading keeps memory flat, however large the row groups are.
             reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
             for batch in reader.iter_batches(BATCH_ROWS, columns=names):
-                yield [pl.Series(batch[header]) for header in names]
+                yield [_from_arrow(batch[header]) for header in names]
 
     return Source(name, headers, read, typed=True, index=tuple(index))
 
 
 def open_frame(table: Any) -> Source:
     levels: list[int] = []
+    categorical: tuple[int, ...] = ()
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
@@ -44,6 +45,7 @@ def open_frame(table: Any) -> Source:
         headers = [str(table.index.names[i]) for i in levels] + [str(c) for c in table.columns]
         columns = [table.index.get_level_values(i) for i in levels]
         columns += [cells for _, cells in table.items()]
+        categorical = tuple(n for n, cells in enumerate(columns) if cells.dtype == "category")
     elif hasattr(table, "__arrow_c_stream__"):
         arrow = pa.table(table)
         headers, columns = arrow.column_names, arrow.columns
@@ -58,7 +60,14 @@ def open_frame(table: Any) -> Source:
         for start in range(0, len(chosen[0]), BATCH_ROWS):
             yield [cells.slice(start, BATCH_ROWS) for cells in chosen]
 
-    return Source(_NAME, tuple(headers), read, typed=True, index=tuple(range(len(levels))))
+    return Source(
+        _NAME,
+        tuple(headers),
+        read,
+        typed=True,
+        index=tuple(range(len(levels))),
+        categorical=categorical,
+    )
 
 
 def _is_own(level: object, table: Any) -> bool:
@@ -72,7 +81,9 @@ def _series(cells: Any) -> pl.Series:
             return cells
         return pl.Series([None if cell is None else _text(cell) for cell in cells], dtype=pl.String)
     if isinstance(cells, pa.ChunkedArray):
-        return pl.Series(cells)
+        return _from_arrow(cells)
+    if hasattr(cells, "sparse"):
+        cells = cells.sparse.to_dense()
     try:
         arrow = pa.array(cells, from_pandas=True)
         if not isinstance(arrow.type, pa.BaseExtensionType):
@@ -82,6 +93,13 @@ def _series(cells: Any) -> pl.Series:
     # Arrow has no type for this pandas column: it mixes 7 and "a7", say, or holds UUIDs.
     pairs = zip(cells, cells.isna(), strict=True)
     return pl.Series([None if empty else _text(cell) for cell, empty in pairs], dtype=pl.String)
+
+
+def _from_arrow(cells: Any) -> pl.Series:
+    if cells.type != pa.uuid():
+        return pl.Series(cells)
+    digits = pl.Series(cells.cast(pa.binary(16))).bin.encode("hex")
+    return digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
 
 
 def _text(cell: object) -> str:

@@ -15,6 +15,7 @@ from kinrank.tables.features import (
     check_size,
     kind_of,
     numeric_features,
+    warn_of_units,
 )
 from kinrank.tables.numbers import decimal_mark
 from kinrank.tables.opening import open_source
@@ -120,6 +121,8 @@ def read_items(
     others = [number for number in named if number != key and number not in grouped]
     if features is None:
         kinds = _evident_features(table, {number: columns[number] for number in others})
+        for number in others:
+            warn_of_units(columns[number])
     else:
         kinds = {number: kind_of(columns[number]) for number in chosen}
     mark = decimal_mark(columns[number] for number in kinds if kinds[number] == "number")
@@ -204,7 +207,7 @@ def _evident_features(table: Source, columns: Mapping[int, Column]) -> dict[int,
     kinds: dict[int, str] = {
         number: kind
         for number, column in columns.items()
-        if number not in table.index and fold(column.header) not in id_names
+        if number not in table.index + table.categorical and fold(column.header) not in id_names
         if (kind := kind_of(column)) != "text"
     }
     lists = [table.headers[number] for number, kind in kinds.items() if kind == "list"]

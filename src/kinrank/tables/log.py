@@ -1,6 +1,7 @@
 """Click logs: one row for each item shown."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import polars as pl
@@ -9,7 +10,8 @@ from kinrank.tables.dates import INSTANT, day_comes_first, to_instants
 from kinrank.tables.header import match_columns, renamed
 from kinrank.tables.numbers import to_numbers
 from kinrank.tables.opening import open_source
-from kinrank.tables.ordering import ID_COLUMNS, MAX_RANKING_ROWS, in_order
+from kinrank.tables.ordering import ID_COLUMNS, in_order
+from kinrank.tables.screening import MAX_RANKING_ROWS
 from kinrank.tables.source import Column, Source, Wanted
 from kinrank.tables.values import to_booleans, to_ids, written_as_floats
 
@@ -77,7 +79,7 @@ class Log:
                 c for (c,) in self._source.batches([self._numbers["timestamp"]])
             )
         )
-        for batch in self._source.batches(list(self._numbers.values())):
+        for batch in _read_ahead(self._source.batches(list(self._numbers.values()))):
             columns = dict(zip(self.columns, batch, strict=True))
             float_ids -= {name for name in float_ids if not written_as_floats(columns[name])}
             yield pl.DataFrame(
@@ -106,6 +108,15 @@ def read_log(source: object, *, columns: Mapping[str, str | None] | None = None)
     table = open_source(source, wanted)
     mapped = [ours for ours, theirs in (columns or {}).items() if theirs is not None]
     return Log(table, match_columns(table, wanted, ["position", "item", "clicked", *mapped]))
+
+
+def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
+    """Read the next batch on a second core while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _convert(name: str, column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
@@ -147,7 +158,7 @@ def _propensities(column: Column) -> pl.Series:
 def _finished(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
     """Cut sorted rows between rankings, into frames of the canonical types."""
     for frame in _whole_rankings(frames, rows):
-        yield frame.cast({name: _SCHEMA[name] for name in frame.columns if name != "first"})
+        yield frame.with_columns(pl.col(n).cast(kind) for n, kind in _SCHEMA.items() if n in frame)
 
 
 def _whole_rankings(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:

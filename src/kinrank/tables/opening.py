@@ -24,7 +24,7 @@ def open_source(source: object, wanted: Wanted) -> Source:
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         with _explained(name):
-            opened = _open_file(Path(name).expanduser().absolute(), name, wanted)
+            opened = _open_file(Path(name).absolute(), name, wanted)
     else:
         with _explained("the table"):
             opened = open_frame(source)

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 
+from kinrank.tables.screening import MAX_RANKING_ROWS, Screen
 from kinrank.tables.values import INTEGER, as_integers
 
 ID_COLUMNS = ("ranking_id", "user", "item")
-MAX_RANKING_ROWS = 10_000
 
 _FETCH_ROWS = 100_000
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "memory_limit": "200MB",
+    "memory_limit": "160MB",
     "threads": 2,  # Each thread needs its own share of that memory.
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -38,13 +39,16 @@ def in_order(
     """
     try:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
-            if not _stage(frames, Path(folder)):
+            screen = Screen(Path(folder))
+            if not _stage(frames, Path(folder), screen):
                 return
             with duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as database:
                 database.execute("SET enable_progress_bar = false")
                 log = _staged(database, folder, float_ids)
-                query = _sorting(database, log, refuse)
-                for batch in database.sql(query).to_arrow_reader(_FETCH_ROWS):
+                uneven = not screen.passes()
+                if uneven:
+                    _survey_rankings(database, log.columns, refuse)
+                for batch in database.sql(_sorting(log, uneven)).to_arrow_reader(_FETCH_ROWS):
                     yield pl.DataFrame(batch)
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise ValueError(
@@ -53,15 +57,17 @@ def in_order(
         ) from None
 
 
-def _stage(frames: Iterable[pl.DataFrame], folder: Path) -> int:
+def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> int:
     """Write each frame to a file, and count them."""
     files = 0
     for files, frame in enumerate(frames, start=1):
+        screen.add(frame)
         # Integers sort several times as fast as text.
         ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
         frame.with_columns(column for column in ids if column is not None).write_parquet(
             folder / f"{files}.parquet", compression="lz4", statistics=False
         )
+    pa.default_memory_pool().release_unused()
     return files
 
 
@@ -82,15 +88,13 @@ def _staged(
     return log
 
 
-def _sorting(
-    database: duckdb.DuckDBPyConnection, log: duckdb.DuckDBPyRelation, refuse: Refuse
-) -> str:
-    """Check the rankings, and give the query that puts the rows in order."""
+def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
+    """The query that puts the rows in order."""
     names = log.columns
     tables, keys = "log", ["timestamp"] if "timestamp" in names else []
+    if uneven and keys:
+        tables, keys = "log LEFT JOIN uneven USING (ranking_id)", ["coalesce(start, timestamp)"]
     if "ranking_id" in names:
-        if _survey_rankings(database, names, refuse):
-            tables, keys = "log LEFT JOIN uneven USING (ranking_id)", ["coalesce(start, timestamp)"]
         if log.types[names.index("ranking_id")] == "VARCHAR":
             keys.append(
                 f"CASE WHEN regexp_matches(ranking_id, '{INTEGER}') "
@@ -101,11 +105,8 @@ def _sorting(
     return f"SELECT log.* FROM {tables} ORDER BY {', '.join(keys)}"
 
 
-def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> bool:
-    """Refuse a ranking that cannot be one. Say whether any has several timestamps.
-
-    Those go into the table `uneven`, with their `start`. Most logs have none, and need no join.
-    """
+def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> None:
+    """Refuse a ranking that cannot be one, and list in `uneven` those with several timestamps."""
     user = 'hash("user")' if "user" in names else "0"  # Unlike min and max, hash counts a null.
     time = "timestamp" if "timestamp" in names else "0"
     database.execute(
@@ -118,4 +119,3 @@ def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refu
     for ranking_id, too_long in database.sql(faulty).fetchall():
         fault = f"more than {MAX_RANKING_ROWS:,} rows" if too_long else "more than one user"
         refuse(str(ranking_id), f"is a ranking with {fault}. Give each list shown its own id.")
-    return bool(database.sql("SELECT 1 FROM uneven LIMIT 1").fetchall())

@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-BATCH_ROWS = 200_000
+BATCH_ROWS = 120_000
 
 # Our name for each column that a reader looks for, and the headers that stand for it, best first.
 Wanted = Mapping[str, Sequence[str]]
@@ -50,6 +50,7 @@ class Source:
     has_header: bool = True
     separator: str | None = None
     index: tuple[int, ...] = ()  # The columns that were a pandas frame's named index.
+    categorical: tuple[int, ...] = ()  # Its categorical columns, whose numbers are labels.
 
     def find(self, *names: str) -> int | None:
         """The number of the column with the first of `names` that the table has."""

@@ -67,6 +67,8 @@ def as_integers(ids: pl.Series) -> pl.Series | None:
     """The ids as Int64, if each is a plain integer that fits."""
     if ids.dtype == pl.Int64:
         return ids
+    if not ids[:1].str.contains(INTEGER).all():
+        return None
     numbers = ids.cast(pl.Int64, strict=False)
     if numbers.null_count() > ids.null_count() or not ids.str.contains(INTEGER).all():
         return None
