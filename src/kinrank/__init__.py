@@ -1,0 +1,59 @@
+"""Learns, click by click, which few items to show each user.
+
+The names in `__all__` are public, and keep working in every later release. All else is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kinrank.bandit import Bandit
+from kinrank.policies import (
+    C4TS,
+    KLUCB,
+    UCB1,
+    CascadeLinTS,
+    CascadeLinUCB,
+    CLUBCascade,
+    Random,
+    Thompson,
+    TSCascade,
+)
+from kinrank.ranker import Ranker
+from kinrank.ranking import Ranking
+
+if TYPE_CHECKING:
+    from kinrank import bounds, worlds
+    from kinrank.simulation.comparison import simulate
+
+# These load table and plot libraries, so they are imported on first use.
+_LAZY = {"simulate": "kinrank.simulation.comparison"}
+
+__all__ = [
+    "C4TS",
+    "KLUCB",
+    "UCB1",
+    "Bandit",
+    "CLUBCascade",
+    "CascadeLinTS",
+    "CascadeLinUCB",
+    "Random",
+    "Ranker",
+    "Ranking",
+    "TSCascade",
+    "Thompson",
+    "bounds",
+    "simulate",
+    "worlds",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
+    if name in __all__:
+        return importlib.import_module(f"kinrank.{name}")
+    raise AttributeError(f"module 'kinrank' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

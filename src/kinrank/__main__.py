@@ -1,0 +1,3 @@
+from kinrank.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""Checks of single arguments. Each raises a ValueError that names the field and the value."""
+
+import math
+import reprlib
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def show(value: object) -> str:
+    """A value as an error message quotes it, cut short if it is long."""
+    return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    plain = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+    if not plain or not low <= value <= high:
+        limits = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {limits}, not {show(value)}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float) -> float:
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if not real or not low <= value <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {show(value)}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {show(value)}")
+    return bool(value)

@@ -1,0 +1,36 @@
+"""The `kinrank` command. Each subcommand's file only parses and prints."""
+
+import sys
+import warnings
+
+import typer
+
+from kinrank.cli.output import say
+from kinrank.cli.reproduce import reproduce
+from kinrank.cli.simulate import simulate
+from kinrank.kernels.jit import saying_when_compiling
+
+app = typer.Typer(
+    help="Learn, click by click, which few items to show each user.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (simulate, reproduce):
+    app.command()(command)
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        with saying_when_compiling():
+            app()
+    except ValueError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}"
+        )
+    except MemoryError as error:
+        sys.exit(f"Error: there is not enough memory. {error}")

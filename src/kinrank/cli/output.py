@@ -1,0 +1,35 @@
+"""How commands print and write."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def say(message: str) -> None:
+    """Progress and warnings go to standard error, so that results can be piped."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], prose: bool = False) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, leading=int(prose), pad_edge=False)
+    for i, header in enumerate(headers):
+        table.add_column(header, justify="right" if i and not prose else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 120).print(table)
+
+
+def write_csv(frame: "pl.DataFrame", path: Path) -> None:
+    import polars as pl
+
+    # A spreadsheet would run text that starts like a formula.
+    frame.with_columns(pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0")).write_csv(path)

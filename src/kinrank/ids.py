@@ -1,0 +1,58 @@
+"""Ids of items and users, and the rows that stand for them in arrays."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+
+from kinrank import checks
+
+Id = str | int
+
+LONGEST_ID = 1000
+
+
+def as_id(field: str, value: object) -> Id:
+    """The value as plain text or a plain integer."""
+    if isinstance(value, str):
+        if 0 < len(value) <= LONGEST_ID:
+            return str(value)
+        raise ValueError(
+            f"{field} must have 1 to {LONGEST_ID:,} characters, not {checks.show(value)}"
+        )
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    raise ValueError(f"{field} must be text or an integer, not {checks.show(value)}")
+
+
+def key_of(field: str, value: object) -> str:
+    """What ids are compared by: 7 and "7" have one key, and "007" another."""
+    return str(value) if type(value) is int else str(as_id(field, value))
+
+
+def one_or_many(field: str, value: object) -> list[object]:
+    """A single id, or a collection of them, as a list."""
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return [value]
+    if isinstance(value, Mapping):
+        raise ValueError(f"{field} must be an id or a list of ids, not a mapping")
+    return list(value)
+
+
+class Roster:
+    """Numbers ids in order of arrival, and remembers each as it was first given."""
+
+    def __init__(self, ids: Iterable[Id] = ()) -> None:
+        self.ids: list[Id] = list(ids)
+        self.rows = {str(id): row for row, id in enumerate(self.ids)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, field: str, value: object) -> int | None:
+        if type(value) is str and (row := self.rows.get(value)) is not None:
+            return row
+        return self.rows.get(key_of(field, value))
+
+    def add(self, id: Id) -> int:
+        self.rows[str(id)] = len(self.ids)
+        self.ids.append(id)
+        return len(self.ids) - 1

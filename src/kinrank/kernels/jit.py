@@ -1,0 +1,83 @@
+"""The decorators that compile a function, and the cache of what they compile."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    # Numba misses an edit to a callee in another file, so the folder is named for all kernels.
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"kinrank.kernels" in source or path.parent.name == "kernels":
+            digest.update(source)
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("kinrank")
+    return str(Path(root, digest.hexdigest()[:16]))
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Function:
+    compiled = numba.njit(
+        function,
+        # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
+        _nrt=False,
+        nogil=True,
+        error_model="numpy",
+        fastmath=fastmath,
+        forceinline=inline,
+        no_cfunc_wrapper=True,
+    )
+    others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        # Where no folder is writable, each process compiles for itself.
+        with contextlib.suppress(RuntimeError):
+            compiled.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = others_folder
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function or a `Struct`'s method. It may not allocate, and checks no bounds."""
+    return _compile(function, {"contract"})
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so short that calling it would cost more than its work."""
+    return _compile(function, {"contract"}, inline=True)
+
+
+def summing(function: Function) -> Function:
+    """An inlined kernel whose sums may be reordered, so that they vectorise."""
+    return _compile(function, {"contract", "reassoc", "nsz"}, inline=True)
+
+
+@functools.cache
+def _say_compiling() -> None:
+    print("Compiling kernels, up to about a minute. Later runs reuse them.", file=sys.stderr)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _say_compiling()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def saying_when_compiling() -> Any:
+    """A context in which the first kernel that is not in the cache prints a notice."""
+    return event.install_listener("numba:compile", _Announcer())

@@ -1,0 +1,29 @@
+"""One algorithm to a file: its settings, and the model that they start."""
+
+from kinrank.policies.base import Policy
+from kinrank.policies.c4ts import C4TS
+from kinrank.policies.cascade_lin_ts import CascadeLinTS
+from kinrank.policies.cascade_lin_ucb import CascadeLinUCB
+from kinrank.policies.club_cascade import CLUBCascade
+from kinrank.policies.klucb import KLUCB
+from kinrank.policies.random import Random
+from kinrank.policies.thompson import Thompson
+from kinrank.policies.ts_cascade import TSCascade
+from kinrank.policies.ucb1 import UCB1
+
+__all__ = [
+    "C4TS",
+    "KLUCB",
+    "UCB1",
+    "CLUBCascade",
+    "CascadeLinTS",
+    "CascadeLinUCB",
+    "Policy",
+    "Random",
+    "TSCascade",
+    "Thompson",
+]
+
+POLICIES: dict[str, type[Policy]] = {
+    name: globals()[name] for name in __all__ if name != Policy.__name__
+}

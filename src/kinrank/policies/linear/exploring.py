@@ -1,0 +1,70 @@
+"""How to explore: by a draw from the posterior, or by an upper confidence bound."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from kinrank.kernels import cholesky
+from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.items import TILE, Observations, Offer
+from kinrank.kernels.jit import kernel
+from kinrank.policies.base import Model
+from kinrank.policies.linear.sharing import Sharing
+
+
+class Linear(Model):
+    sharing: Sharing
+    exploration: float
+    factor: Floats  # (d, d) work space, like the next two
+    taste: Floats  # (d,)
+    work: Floats  # (d + 1, TILE)
+
+    @classmethod
+    def over(cls, sharing: Sharing, exploration: float) -> Self:
+        dim = len(sharing.population.work)
+        return cls(
+            sharing=sharing,
+            exploration=exploration,
+            factor=np.zeros((dim, dim)),
+            taste=np.zeros(dim),
+            work=np.zeros((dim + 1, TILE)),
+        )
+
+    def reserve(self, users: int, items: int) -> None:
+        self.sharing.reserve(users)
+
+    def labels(self, users: int) -> Ints:
+        return self.sharing.labels(users)
+
+    @kernel
+    def estimate(self, user: int, offer: Offer, scores: Floats) -> None:
+        self.sharing.read(user, self.factor, self.taste)
+        cholesky.solve(self.factor, self.taste)
+        offer.score_exactly(self.taste, scores)
+
+    @kernel
+    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
+        self.sharing.learn(user, seen, rng)
+
+
+class Sampled(Linear):
+    """Scores x·θ, for one θ drawn from N(V⁻¹f, exploration·V⁻¹)."""
+
+    @kernel
+    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+        self.sharing.read(user, self.factor, self.taste)
+        cholesky.draw(self.factor, self.taste, math.sqrt(self.exploration), rng)
+        offer.score(self.taste, scores)
+
+
+class Optimistic(Linear):
+    """Scores x·V⁻¹f + exploration·√(xᵀV⁻¹x)."""
+
+    @kernel
+    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+        self.sharing.read(user, self.factor, self.taste)
+        cholesky.solve(self.factor, self.taste)
+        offer.score(self.taste, scores)
+        offer.add_widths(self.factor, self.exploration, self.work, scores)

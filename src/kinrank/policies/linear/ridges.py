@@ -1,0 +1,73 @@
+"""Ridge regressions of reward on features, learned one observation at a time."""
+
+from typing import Self
+
+import numpy as np
+
+from kinrank.kernels import cholesky
+from kinrank.kernels.arrays import Floats, add_scaled, copy, fill, grown
+from kinrank.kernels.items import Observations
+from kinrank.kernels.jit import kernel
+from kinrank.kernels.struct import Struct
+
+
+class Ridges(Struct):
+    """A bank of regressions, each in a numbered slot: V = λI + Σw·xxᵀ and f = Σr·x."""
+
+    ridge: float  # λ
+    factors: Floats  # (slots, d, d) V's Cholesky factor; all zero in a slot that was never opened
+    responses: Floats  # (slots, d) f
+    exposures: Floats  # (slots,) Σw
+    work: Floats  # (d, d)
+
+    @classmethod
+    def empty(cls, ridge: float, dim: int, slots: int = 0) -> Self:
+        return cls(
+            ridge=ridge,
+            factors=np.zeros((slots, dim, dim)),
+            responses=np.zeros((slots, dim)),
+            exposures=np.zeros(slots),
+            work=np.zeros((dim, dim)),
+        )
+
+    def reserve(self, slots: int) -> None:
+        for name in ("factors", "responses", "exposures"):
+            setattr(self, name, grown(getattr(self, name), slots))
+
+    @kernel
+    def open(self, slot: int) -> None:
+        """Set a slot to the prior, unless it is in use."""
+        if self.factors[slot, 0, 0] == 0:
+            cholesky.add_to_diagonal(self.factors[slot], self.ridge)
+
+    @kernel
+    def learn(self, slot: int, seen: Observations) -> None:
+        self.open(slot)
+        vector = self.work[0]
+        for i in range(seen.count):
+            copy(seen.vectors[i], vector)
+            if seen.rewards[i]:
+                add_scaled(self.responses[slot], vector, seen.rewards[i])
+            cholesky.update(self.factors[slot], vector, seen.exposures[i])
+            self.exposures[slot] += seen.exposures[i]
+
+    @kernel
+    def read(self, slot: int, factor: Floats, response: Floats) -> None:
+        """Copy out the factor of a slot's V, and its f."""
+        copy(self.factors[slot], factor)
+        copy(self.responses[slot], response)
+        if factor[0, 0] == 0:
+            cholesky.add_to_diagonal(factor, self.ridge)
+
+    @kernel
+    def absorb(self, slot: int, source: "Ridges", other: int, sign: float) -> None:
+        """Add the data of another bank's slot to one of ours, or with sign −1 take it out."""
+        self.open(slot)
+        fill(self.work, 0.0)
+        cholesky.add_product(self.factors[slot], 1.0, self.work)
+        cholesky.add_product(source.factors[other], sign, self.work)
+        cholesky.add_to_diagonal(self.work, -sign * self.ridge)
+        cholesky.factorise(self.work, self.ridge)
+        copy(self.work, self.factors[slot])
+        add_scaled(self.responses[slot], source.responses[other], sign)
+        self.exposures[slot] += sign * source.exposures[other]

@@ -1,0 +1,40 @@
+"""TS-Cascade."""
+
+import math
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from kinrank.kernels.arrays import Floats
+from kinrank.kernels.items import Offer
+from kinrank.kernels.jit import kernel
+from kinrank.policies.base import Model, Policy
+from kinrank.policies.counts import Counts
+
+
+@dataclass(frozen=True)
+class TSCascade(Policy):
+    """Scores an item by mean + Z·max(√(mean·(1 − mean)·g), g), with g = ln(t + 1)/(n + 1).
+
+    One standard normal Z serves all the items of a round, so a list explores or exploits as a
+    whole. This is Cheung, Tan and Zhong's Thompson sampling for cascading bandits.
+
+    >>> import kinrank
+    >>> ranker = kinrank.Ranker(["a", "b"], kinrank.TSCascade(), seed=0)
+    >>> ranker.observe("ann", {"a": 0, "b": 1})
+    >>> ranker.rank("ann").items
+    ('b', 'a')
+    """
+
+    def _start(self, vectors: Floats) -> Model:
+        return TSCascadeModel.empty()
+
+
+class TSCascadeModel(Counts):
+    @kernel
+    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+        shared = rng.standard_normal()
+        budget = math.log(max(self.rounds, 1.0) + 1)
+        for j in range(offer.count):
+            mean, spread = self.mean(offer.rows[j]), budget / (self.trials(offer.rows[j]) + 1)
+            scores[j] = mean + shared * max(math.sqrt(mean * (1 - mean) * spread), spread)

@@ -1,0 +1,1 @@
+"""Compares policies in simulated worlds."""

@@ -1,0 +1,23 @@
+"""Tells someone who is waiting what is going on."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from kinrank.kernels.jit import saying_when_compiling
+
+
+@contextlib.contextmanager
+def progress_bar(runs: int, wanted: bool) -> Iterator[Callable[[], None]]:
+    """Yields a function that marks one more run as done."""
+    console = Console(stderr=True)
+    if not wanted or not (console.is_terminal or console.is_jupyter):
+        yield lambda: None
+        return
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    with bar, saying_when_compiling():
+        yield functools.partial(bar.advance, bar.add_task("Simulating", total=runs))

@@ -1,0 +1,7 @@
+"""The worlds in which `kinrank.simulate` compares policies. Each run draws a world of its own."""
+
+from kinrank.worlds.arms import Arms
+from kinrank.worlds.ratings import Ratings
+from kinrank.worlds.synthetic import ClusteredUsers, LowClick
+
+__all__ = ["Arms", "ClusteredUsers", "LowClick", "Ratings"]
