@@ -154,3 +154,9 @@ def test_the_published_log_of_single_slots_is_read(data):
     assert (frame.height, frame["first"].sum(), frame["clicked"].sum()) == (10_000, 10_000, 46)
     assert frame["slot_propensity"].unique().to_list() == [1 / 34]
     assert frame["timestamp"].is_sorted()
+
+
+def test_the_longest_ids_do_not_exhaust_the_memory_for_sorting():
+    ids = pl.int_range(60_000, 0, -1, eager=True).cast(pl.String).str.pad_start(1_000, "0")
+    frame = read_log(log_of(ranking_id=ids, user=ids, item=ids)).to_polars()
+    assert frame["item"].equals(ids.reverse())

@@ -53,4 +53,4 @@ def _text(value: object) -> str | None:
         return value
     if value != value:  # NaN, which Python writes for an empty cell of pandas.
         return None
-    return str(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)

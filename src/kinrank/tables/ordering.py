@@ -18,9 +18,11 @@ from kinrank.tables.values import INTEGER, as_integers
 ID_COLUMNS = ("ranking_id", "user", "item")
 
 _FETCH_ROWS = 100_000
+_MEMORY_BYTES = 160_000_000
+# DuckDB cannot spill the rows that it is merging, so very long ids need more than that.
+_ROWS_IN_MEMORY = 1_000_000
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "memory_limit": "160MB",
-    "threads": 2,  # Each thread needs its own share of that memory.
+    "threads": 2,  # Each thread needs its own share of the memory.
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
@@ -40,9 +42,12 @@ def in_order(
     try:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
             screen = Screen(Path(folder))
-            if not _stage(frames, Path(folder), screen):
+            row_bytes = _stage(frames, Path(folder), screen)
+            if not row_bytes:
                 return
-            with duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as database:
+            memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
+            settings = _SETTINGS | {"temp_directory": folder, "memory_limit": f"{memory}B"}
+            with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
                 log = _staged(database, folder, float_ids)
                 uneven = not screen.passes()
@@ -53,22 +58,23 @@ def in_order(
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise ValueError(
             f"The log could not be sorted in {tempfile.gettempdir()} "
-            f"({str(error).splitlines()[0]}). Point TMPDIR at a disk with more room."
+            f"({str(error).splitlines()[0]}). Point TMPDIR at a disk with more room, or split it."
         ) from None
 
 
 def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> int:
-    """Write each frame to a file, and count them."""
-    files = 0
-    for files, frame in enumerate(frames, start=1):
+    """Write each frame to a file, and give the bytes in a row of the widest, or 0 for none."""
+    row_bytes = 0
+    for number, frame in enumerate(frames):
+        row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
         screen.add(frame)
         # Integers sort several times as fast as text.
         ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
         frame.with_columns(column for column in ids if column is not None).write_parquet(
-            folder / f"{files}.parquet", compression="lz4", statistics=False
+            folder / f"{number}.parquet", compression="lz4", statistics=False
         )
     pa.default_memory_pool().release_unused()
-    return files
+    return row_bytes
 
 
 def _staged(
