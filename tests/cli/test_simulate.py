@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from kinrank import UCB1, Thompson, simulate, worlds
+
+EXPERIMENT = """
+rounds = 300
+runs = 3
+seed = 7
+[world]
+type = "arms"
+means = [0.2, 0.5, 0.7]
+clusters = [[0, 1]]
+[policies.Thompson]
+prior = [1, 2]
+[policies."=[bold]greedy"]
+type = "UCB1"
+c = 0
+"""
+
+
+def test_an_experiment_gives_what_the_library_gives(kinrank):
+    Path("arms.toml").write_text(EXPERIMENT, "utf-8-sig")
+    printed = kinrank("simulate", "arms.toml", "--out", "a/b", "--runs", 4)
+    policies = {"t": Thompson((1, 2)), "u": UCB1(0)}
+    expected = simulate(worlds.Arms([0.2, 0.5, 0.7], [[0, 1]]), policies, 300, runs=4, seed=7)
+    summary = pl.read_csv("a/b/summary.csv")
+    assert summary["regret"].to_list() == pytest.approx(expected.summary()["regret"].to_list())
+    assert summary["policy"].to_list() == ["Thompson", "'=[bold]greedy"]
+    assert "=[bold]greedy" in printed
+    assert Path("a/b/comparison.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("round = 5", "unknown setting 'round'"),
+        ("rounds = ", "e.toml: Invalid value"),
+        ("rounds = 'many'", "rounds must be a whole number"),
+        ("world = 'LowClick'", "world must be a table"),
+        ("[world]\ntype = 'Mars'", "needs a type among Arms"),
+        ("[world]\ntype = 'Ratings'", "needs a value for source"),
+        ("[world]\ntype = 'Ratings'\nsource = 'gone.csv'", "gone.csv"),
+        ("[policies.C4TS]\nridge = 0", "[policies.C4TS] ridge must be"),
+        ("[policies.C4TS]\nalpha = 1", "takes ridge, exploration, split, radius"),
+    ],
+)
+def test_a_mistake_in_an_experiment_is_one_message(kinrank, text, cause):
+    Path("e.toml").write_text(text)
+    assert cause in kinrank("simulate", "e.toml", fails=True)
+
+
+def test_a_missing_experiment_is_named(kinrank):
+    assert "gone.toml: No such file" in kinrank("simulate", "gone.toml", fails=True)
+
+
+def test_movielens_runs_as_it_is_downloaded(kinrank, data):
+    kinrank("simulate", "--ratings", data / "ml-latest-small/ratings.csv", "--runs", 2)
+    rates = dict(pl.read_csv("results/summary.csv").select("policy", "click_rate").rows())
+    assert rates["C4-TS"] > 2 * rates["Random"]

@@ -1,0 +1,53 @@
+"""Finds every public policy by itself, so that a new one cannot escape the contract."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import kinrank
+from kinrank.policies import Policy
+
+CLASSES = [
+    found
+    for name in kinrank.__all__
+    if isinstance(found := getattr(kinrank, name), type) and issubclass(found, Policy)
+]
+POLICIES = [cls() for cls in CLASSES] + [
+    cls(per_user=True)
+    for cls in CLASSES
+    if "per_user" in {field.name for field in dataclasses.fields(cls)}
+]
+
+
+def label(policy):
+    return type(policy).__name__ + "-per-user" * getattr(policy, "per_user", False)
+
+
+def each(policies):
+    return pytest.mark.parametrize("policy", policies, ids=label)
+
+
+every_policy = each(POLICIES)
+every_learner = each([p for p in POLICIES if not isinstance(p, kinrank.Random)])
+
+
+def one_hot(ids):
+    """Features with which what is learned of one item says nothing of another."""
+    return dict(zip(ids, np.eye(len(ids)), strict=True))
+
+
+def shelf(items=30, dim=4, seed=0):
+    vectors = np.random.default_rng(seed).random((items, dim))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def play(ranker, rounds, seed=0, users=("ann", "bob", 3, None), k=3):
+    """Drive a ranker with seeded clicks, and return what it showed."""
+    rng, shown = np.random.default_rng(seed), []
+    for _ in range(rounds):
+        ranking = ranker.rank(users[rng.integers(len(users))], k)
+        slot = rng.integers(k + 2)
+        ranker.feedback(ranking, ranking.items[slot] if slot < len(ranking.items) else None)
+        shown.append((ranking.items, ranking.scores))
+    return shown

@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from kinrank.kernels import cholesky
+from kinrank.kernels.items import TILE, Offer
+
+
+@pytest.mark.parametrize("items", [1, TILE, 2 * TILE + 3])
+@pytest.mark.parametrize("dim", [1, 4, 11])
+def test_scores_and_widths_agree_with_numpy_across_tiles(items, dim):
+    rng = np.random.default_rng(0)
+    vectors, taste = rng.standard_normal((items, dim)), rng.standard_normal(dim)
+    matrix = np.eye(dim) + vectors.T @ vectors
+    factor, scores = matrix.copy(), np.zeros(items)
+    cholesky.factorise(factor, 1.0)
+    offer = Offer.of(np.arange(items), vectors)
+    offer.score(taste, scores)
+    offer.add_widths(factor, 3.0, np.zeros((dim + 1, TILE)), scores)
+    widths = np.sqrt(((vectors @ np.linalg.inv(matrix)) * vectors).sum(axis=1))
+    np.testing.assert_allclose(scores, vectors @ taste + 3 * widths, atol=1e-5)

@@ -1,0 +1,86 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from every import play, shelf
+
+import kinrank
+from kinrank import Ranker
+
+
+def test_the_default_policy_depends_on_features():
+    for items, policy in ((shelf(), kinrank.C4TS()), (range(30), kinrank.Thompson())):
+        assert play(Ranker(items, seed=0), 20) == play(Ranker(items, policy, seed=0), 20)
+
+
+def test_an_integer_and_its_text_are_one_id_returned_as_the_catalogue_gave_it():
+    ranker = Ranker([7, "007", "8"], kinrank.UCB1())
+    ranker.observe(5, {"7": 1, 8: 0.5})
+    ranker.observe("5", {np.int64(7): 0})
+    assert ranker.predict() == {7: 0.5, "007": 0.0, "8": 0.5}
+    assert ranker.clusters() == {5: 0}
+
+
+def test_item_zero_can_be_clicked():
+    ranker = Ranker([0], kinrank.UCB1())
+    ranker.feedback(ranker.rank(0), 0)
+    assert ranker.predict(0) == {0: 1.0}
+
+
+def test_a_list_is_short_only_when_items_run_out():
+    ranker = Ranker(["a", "b", "c"])
+    assert len(ranker.rank(k=10**30).items) == 3
+    assert ranker.rank(exclude=["a", "c"]).items == ("b",)
+    empty = ranker.rank("ann", exclude=["a", "b", "c"])
+    ranker.feedback(empty)
+    assert (empty.items, ranker.clusters()) == ((), {})
+
+
+def test_rankings_can_be_fed_back_late_and_out_of_order():
+    ranker = Ranker(["a", "b"], kinrank.UCB1())
+    first, second = ranker.rank(candidates=["a"]), ranker.rank(candidates=["b"])
+    ranker.feedback(second)
+    ranker.feedback(first, "a")
+    assert ranker.predict() == {"a": 1.0, "b": 0.0}
+
+
+def test_ranking_ids_differ_whatever_the_seed():
+    assert Ranker(["a"], seed=0).rank().id != Ranker(["a"], seed=0).rank().id
+
+
+def test_the_callers_array_is_not_shared():
+    features = shelf()
+    ranker = Ranker(features, seed=0)
+    features[:] = np.nan
+    assert play(ranker, 10) == play(Ranker(shelf(), seed=0), 10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([],), "items is empty"),
+        ((5,), "items must be"),
+        (([7, "7"],), "'7' twice"),
+        (([1.5],), "text or an integer, not 1.5"),
+        (({"a": [1, 2], "b": [1]},), "wrong dimension: item 'b' has 1"),
+        (({"a": [1, 2], "b": [1, math.nan]},), "feature 1 of item 'b' is nan"),
+        (({"a": [1, None]},), "feature 1 of item 'a' is nan"),
+        (({"a": ["1", "2"]},), "item 'a' must be a list of numbers"),
+        (({"a": 1.0},), "item 'a' must be a list of numbers"),
+        ((np.array([[1e300]]),), "feature 0 of item 0 is 1e"),
+        ((np.zeros((1, 5000)),), "limit is 4,096"),
+        ((["a"], kinrank.C4TS()), "C4TS needs item features"),
+        ((["a"], kinrank.UCB1), "policy must be"),
+    ],
+)
+def test_bad_items_and_policies_name_the_cause(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        Ranker(*arguments)
+
+
+def test_importing_loads_no_table_or_plot_library():
+    heavy = "{'polars', 'matplotlib', 'duckdb', 'pyarrow', 'typer'}"
+    script = f"import kinrank, sys; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"[]"
