@@ -19,7 +19,9 @@ def compiled(world):
 
 def plain(world):
     scenes = [draw_scene(world, 0, run) for run in range(RUNS)]
-    return np.mean([numpy_c4ts.regret(s, kinrank.C4TS(), ROUNDS, K, i) for i, s in enumerate(scenes)])
+    return np.mean(
+        [numpy_c4ts.regret(s, kinrank.C4TS(), ROUNDS, K, i) for i, s in enumerate(scenes)]
+    )
 
 
 def main():

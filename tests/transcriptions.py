@@ -13,7 +13,11 @@ class Linear:
         self.x, self.ridge, self.alpha, self.beta = features, ridge, exploration, split
         self.bonus, self.printed = bonus, printed
         dim = features.shape[1]
-        self.v, self.f, self.n = np.zeros((users, dim, dim)), np.zeros((users, dim)), np.zeros(users)
+        self.v, self.f, self.n = (
+            np.zeros((users, dim, dim)),
+            np.zeros((users, dim)),
+            np.zeros(users),
+        )
         self.edges = np.full((users, users), split > 0)
 
     def components(self):
@@ -28,7 +32,9 @@ class Linear:
         if self.bonus:
             widths = np.sqrt(np.einsum("ij,jk,ik->i", self.x, np.linalg.inv(v), self.x))
             return self.x @ theta + self.alpha * widths
-        noise = np.linalg.solve(np.linalg.cholesky(v).T, rng.standard_normal(len(theta)))
+        # kinrank pads features to a multiple of four, and draws for the padding too.
+        normals = rng.standard_normal(len(theta) + -len(theta) % 4)[: len(theta)]
+        noise = np.linalg.solve(np.linalg.cholesky(v).T, normals)
         return self.x @ (theta + np.sqrt(self.alpha) * noise)
 
     def learn(self, user, rewards, rng):

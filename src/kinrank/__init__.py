@@ -24,9 +24,15 @@ from kinrank.ranking import Ranking
 if TYPE_CHECKING:
     from kinrank import bounds, worlds
     from kinrank.simulation.comparison import simulate
+    from kinrank.tables import read_items, read_log, svd_features
 
 # These load table and plot libraries, so they are imported on first use.
-_LAZY = {"simulate": "kinrank.simulation.comparison"}
+_LAZY = {
+    "read_items": "kinrank.tables",
+    "read_log": "kinrank.tables",
+    "simulate": "kinrank.simulation.comparison",
+    "svd_features": "kinrank.tables",
+}
 
 __all__ = [
     "C4TS",
@@ -42,7 +48,10 @@ __all__ = [
     "TSCascade",
     "Thompson",
     "bounds",
+    "read_items",
+    "read_log",
     "simulate",
+    "svd_features",
     "worlds",
 ]
 

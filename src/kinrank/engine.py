@@ -8,8 +8,9 @@ from numpy.random import Generator
 from kinrank import checks
 from kinrank.clicks import keep_examined
 from kinrank.kernels.arrays import Floats, Ints, grown
-from kinrank.kernels.items import Observations, Offer
+from kinrank.kernels.items import TILE, Observations, Offer
 from kinrank.kernels.jit import kernel
+from kinrank.kernels.lanes import WIDTH, padded
 from kinrank.kernels.struct import Struct
 from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Policy
@@ -38,7 +39,11 @@ class Engine(Struct):
                 f"{type(policy).__name__} needs item features, and these items have none; "
                 "give each a vector, or use Thompson()"
             )
-        return cls.around(policy._start(vectors), vectors.shape, seed)
+        return cls.around(
+            policy._start(np.pad(vectors, [(0, 0), (0, -vectors.shape[1] % WIDTH)])),
+            vectors.shape,
+            seed,
+        )
 
     @classmethod
     def around(cls, model: Model, shape: tuple[int, ...], seed: int | None) -> Self:
@@ -58,7 +63,7 @@ class Engine(Struct):
     def reserve(self, users: int, items: int) -> None:
         self.model.reserve(users, items)
         for name in ("scores", "chosen", "chosen_scores"):
-            setattr(self, name, grown(getattr(self, name), items))
+            setattr(self, name, grown(getattr(self, name), padded(items, TILE)))
 
     @kernel
     def rank(self, user: int, offer: Offer, k: int, excluded: Ints) -> int:

@@ -11,34 +11,37 @@ def definite(dim, rng):
 
 def factor_of(matrix):
     lower = np.linalg.cholesky(matrix)
-    factor = np.ascontiguousarray((lower / np.diag(lower)).T)
-    np.fill_diagonal(factor, np.diag(lower) ** 2)
-    return factor
+    return np.vstack([(lower / np.diag(lower)).T, np.diag(lower) ** 2])
 
 
-@pytest.mark.parametrize("dim", [1, 2, 7, 20, 33])
+@pytest.mark.parametrize("dim", [4, 8, 20, 36])
 def test_factors_agree_with_lapack(dim):
     rng = np.random.default_rng(dim)
     matrix, vector = definite(dim, rng), rng.standard_normal(dim)
-    factor = np.triu(matrix)
+    factor = np.vstack([np.triu(matrix), np.zeros(dim)])
     cholesky.factorise(factor, 1.0)
     np.testing.assert_allclose(factor, factor_of(matrix), atol=1e-10)
 
-    product = np.zeros((dim, dim))
+    product = cholesky.matrices(dim=dim)
     cholesky.add_product(factor, 2.0, product)
-    np.testing.assert_allclose(product, np.triu(2 * matrix), atol=1e-10)
+    cholesky.add_outer(product, vector, 3.0)
+    expected = 2 * matrix + 3 * np.outer(vector, vector)
+    np.testing.assert_allclose(np.triu(product[:dim]), np.triu(expected), atol=1e-10)
 
     solved = vector.copy()
     cholesky.solve(factor, solved)
     np.testing.assert_allclose(solved, np.linalg.solve(matrix, vector), atol=1e-10)
 
     cholesky.update(factor, vector.copy(), 0.7)
-    np.testing.assert_allclose(factor, factor_of(matrix + 0.7 * np.outer(vector, vector)), atol=1e-10)
+    np.testing.assert_allclose(
+        factor, factor_of(matrix + 0.7 * np.outer(vector, vector)), atol=1e-10
+    )
 
 
 def test_a_long_run_of_updates_does_not_drift():
-    vectors = np.random.default_rng(0).random((100_000, 5))
-    factor = np.eye(5)
+    vectors = np.random.default_rng(0).random((100_000, 8))
+    factor = cholesky.matrices(dim=8)
+    cholesky.set_diagonal(factor, 1.0)
     for vector in vectors.copy():
         cholesky.update(factor, vector, 1.0)
-    np.testing.assert_allclose(factor, factor_of(np.eye(5) + vectors.T @ vectors), rtol=1e-9)
+    np.testing.assert_allclose(factor, factor_of(np.eye(8) + vectors.T @ vectors), rtol=1e-9)

@@ -6,15 +6,15 @@ from kinrank.kernels.items import TILE, Offer
 
 
 @pytest.mark.parametrize("items", [1, TILE, 2 * TILE + 3])
-@pytest.mark.parametrize("dim", [1, 4, 11])
+@pytest.mark.parametrize("dim", [4, 12])
 def test_scores_and_widths_agree_with_numpy_across_tiles(items, dim):
     rng = np.random.default_rng(0)
     vectors, taste = rng.standard_normal((items, dim)), rng.standard_normal(dim)
     matrix = np.eye(dim) + vectors.T @ vectors
-    factor, scores = matrix.copy(), np.zeros(items)
+    factor, scores = np.vstack([np.triu(matrix), np.zeros(dim)]), np.zeros(3 * TILE)
     cholesky.factorise(factor, 1.0)
     offer = Offer.of(np.arange(items), vectors)
     offer.score(taste, scores)
-    offer.add_widths(factor, 3.0, np.zeros((dim + 1, TILE)), scores)
+    offer.add_widths(factor, 3.0, np.zeros((dim, TILE)), scores)
     widths = np.sqrt(((vectors @ np.linalg.inv(matrix)) * vectors).sum(axis=1))
-    np.testing.assert_allclose(scores, vectors @ taste + 3 * widths, atol=1e-5)
+    np.testing.assert_allclose(scores[:items], vectors @ taste + 3 * widths, atol=1e-5)

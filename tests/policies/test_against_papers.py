@@ -49,13 +49,13 @@ def clustered(means, clusters, continuous):
 
 
 LINEAR = [
-    (kinrank.C4TS(4, 0.2, 0.8), dict(split=0.8)),
-    (kinrank.C4TS(4, 0.2, 4, "printed"), dict(split=4, printed=True)),
-    (kinrank.CLUBCascade(4, 0.7, 0.8), dict(split=0.8, bonus=True)),
-    (kinrank.CascadeLinTS(2, 0.3), dict(split=np.inf)),
-    (kinrank.CascadeLinTS(2, 0.3, per_user=True), dict(split=0)),
-    (kinrank.CascadeLinUCB(2, 0.7), dict(split=np.inf, bonus=True)),
-    (kinrank.CascadeLinUCB(2, 0.7, per_user=True), dict(split=0, bonus=True)),
+    (kinrank.C4TS(4, 0.2, 0.8), {"split": 0.8}),
+    (kinrank.C4TS(4, 0.2, 4, "printed"), {"split": 4, "printed": True}),
+    (kinrank.CLUBCascade(4, 0.7, 0.8), {"split": 0.8, "bonus": True}),
+    (kinrank.CascadeLinTS(2, 0.3), {"split": np.inf}),
+    (kinrank.CascadeLinTS(2, 0.3, per_user=True), {"split": 0}),
+    (kinrank.CascadeLinUCB(2, 0.7), {"split": np.inf, "bonus": True}),
+    (kinrank.CascadeLinUCB(2, 0.7, per_user=True), {"split": 0, "bonus": True}),
 ]
 
 

@@ -41,7 +41,7 @@ def test_bonuses_are_never_stale(policy, a, b):
 
 
 def test_an_arm_seen_through_its_cluster_needs_no_pull():
-    bandit = kinrank.Bandit("a b c d".split(), kinrank.UCB1(), seed=0)
+    bandit = kinrank.Bandit(["a", "b", "c", "d"], kinrank.UCB1(), seed=0)
     bandit.update({"a": 1, "b": 1, "c": 1})
     assert {bandit.select() for _ in range(20)} == {"d"}
 

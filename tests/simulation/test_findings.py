@@ -12,7 +12,8 @@ def test_runs_are_compared_in_pairs():
 
 
 @pytest.mark.parametrize(
-    ("signs", "verdict"), [([-1, -1], "holds"), ([-1, 0], "undecided"), ([-1, 0, 1], "does not hold")]
+    ("signs", "verdict"),
+    [([-1, -1], "holds"), ([-1, 0], "undecided"), ([-1, 0, 1], "does not hold")],
 )
 def test_a_claim_holds_only_if_it_holds_everywhere(signs, verdict):
     assert always_lower("claim", signs, "settings").verdict == verdict

@@ -1,11 +1,15 @@
-"""Array types, and the small loops that NumPy would run with a temporary."""
+"""Array types, and the small loops that NumPy would run with a temporary.
+
+The kernels here take C-ordered arrays whose size is a positive multiple of `WIDTH`.
+"""
 
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinrank.kernels.jit import inlined, summing
+from kinrank.kernels.jit import inlined
+from kinrank.kernels.lanes import WIDTH, load, store, total
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -33,33 +37,40 @@ def span(start: int, stop: int) -> range:
     return range(np.uint64(start), np.uint64(stop))
 
 
-@summing
+@inlined
 def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += a[i] * b[i]
-    return total
+    sums = load(a, 0) * load(b, 0)
+    for i in range(WIDTH, a.size, WIDTH):
+        sums += load(a, i) * load(b, i)
+    return float(total(sums))
 
 
-@summing
+@inlined
 def squared_distance(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(a.size):
-        total += (a[i] - b[i]) ** 2
-    return total
+    gaps = load(a, 0) - load(b, 0)
+    sums = gaps * gaps
+    for i in range(WIDTH, a.size, WIDTH):
+        gaps = load(a, i) - load(b, i)
+        sums += gaps * gaps
+    return float(total(sums))
 
 
 @inlined
 def add_scaled(target: Floats, source: Floats, scale: float) -> None:
-    for i in range(target.size):
-        target[i] += scale * source[i]
+    for i in range(0, source.size, WIDTH):
+        store(target, i, load(target, i) + scale * load(source, i))
+
+
+@inlined
+def multiply(target: Floats, scale: float) -> None:
+    for i in range(0, target.size, WIDTH):
+        store(target, i, scale * load(target, i))
 
 
 @inlined
 def copy(source: Floats, target: Floats) -> None:
-    """Copy between C-ordered arrays of one shape."""
-    for i in range(target.size):
-        target.flat[i] = source.flat[i]
+    for i in range(0, source.size, WIDTH):
+        store(target, i, load(source, i))
 
 
 @inlined

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, Singles, copy, dot, grown, span
-from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.arrays import Floats, Ints, Singles, copy, dot, grown
+from kinrank.kernels.jit import kernel
+from kinrank.kernels.lanes import load_32, padded, store
 from kinrank.kernels.struct import Struct
 
-TILE = 256  # items scored together: their partial sums stay in the first-level cache
+TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
 
 
 class Offer(Struct):
@@ -17,32 +18,28 @@ class Offer(Struct):
 
     count: int
     rows: Ints  # (items,) each item's row in the catalogue
-    vectors: Floats  # (items, d)
-    columns: Singles  # (d, items): scoring vectorises over items, and is bound by memory
+    vectors: Floats  # (items, d), with d padded
+    tiles: Singles  # (items / TILE, d, TILE): scoring runs across items, and is bound by memory
 
     @classmethod
     def of(cls, rows: Ints, vectors: Floats) -> Self:
-        columns = np.ascontiguousarray(vectors.T, np.float32)
-        return cls(count=len(rows), rows=rows, vectors=vectors, columns=columns)
+        count, dim = vectors.shape
+        whole = np.zeros((padded(count, TILE), padded(dim)))
+        whole[:count, :dim] = vectors
+        tiles = whole.reshape(len(whole) // TILE, TILE, padded(dim)).transpose(0, 2, 1)
+        return cls(count=count, rows=rows, vectors=whole, tiles=tiles.astype(np.float32, "C"))
 
     @kernel
     def score(self, taste: Floats, scores: Floats) -> None:
-        """Write x·θ for each item, from its single-precision features."""
-        columns, dim = self.columns, taste.size
+        """Write x·θ for each item, in single precision."""
         for start in range(0, self.count, TILE):
-            stop = min(start + TILE, self.count)
-            for j in span(start, stop):
-                scores[j] = 0.0
-            # Four features a pass save three loads and stores of the scores.
-            for i in range(0, dim - 3, 4):
-                a, b, c, d = columns[i], columns[i + 1], columns[i + 2], columns[i + 3]
-                p, q, r, s = taste[i], taste[i + 1], taste[i + 2], taste[i + 3]
-                for j in span(start, stop):
-                    scores[j] = scores[j] + p * a[j] + q * b[j] + r * c[j] + s * d[j]
-            for i in range(dim - dim % 4, dim):
-                a, p = columns[i], taste[i]
-                for j in span(start, stop):
-                    scores[j] += p * a[j]
+            tile = self.tiles[start // TILE]
+            # Two sums, so that each addition need not wait for the last.
+            even, odd = taste[0] * load_32(tile, 0), taste[1] * load_32(tile, TILE)
+            for i in range(1, taste.size // 2):
+                even += taste[2 * i] * load_32(tile, 2 * i * TILE)
+                odd += taste[2 * i + 1] * load_32(tile, (2 * i + 1) * TILE)
+            store(scores, start, even + odd)
 
     @kernel
     def score_exactly(self, taste: Floats, scores: Floats) -> None:
@@ -52,39 +49,24 @@ class Offer(Struct):
 
     @kernel
     def add_widths(self, factor: Floats, scale: float, work: Floats, scores: Floats) -> None:
-        """Add scale·√(xᵀV⁻¹x) for each item, given V's factor and (d + 1, TILE) of work space."""
-        dim = len(factor)
-        squares = work[dim]
+        """Add scale·√(xᵀV⁻¹x) for each item, given V's factor and (d, TILE) of work space."""
+        dim = factor.shape[1]
         for start in range(0, self.count, TILE):
-            size = min(TILE, self.count - start)
-            for j in range(size):
-                squares[j] = 0.0
+            tile = self.tiles[start // TILE]
             for i in range(dim):
-                solved, column = work[i], self.columns[i, start:]
-                for j in range(size):
-                    solved[j] = column[j]
-                _substitute(factor, work, i, size)
-                inverse = 1.0 / factor[i, i]
-                for j in range(size):
-                    squares[j] += inverse * solved[j] * solved[j]
-            tile = scores[start:]
-            for j in range(size):
-                tile[j] += scale * math.sqrt(squares[j])
-
-
-@inlined
-def _substitute(factor: Floats, work: Floats, row: int, size: int) -> None:
-    """One row of a forward substitution whose right-hand sides are the columns of `work`."""
-    solved = work[row]
-    for i in range(0, row - 3, 4):
-        a, b, c, d = work[i], work[i + 1], work[i + 2], work[i + 3]
-        p, q, r, s = factor[i, row], factor[i + 1, row], factor[i + 2, row], factor[i + 3, row]
-        for j in range(size):
-            solved[j] = solved[j] - p * a[j] - q * b[j] - r * c[j] - s * d[j]
-    for i in range(row - row % 4, row):
-        a, p = work[i], factor[i, row]
-        for j in range(size):
-            solved[j] -= p * a[j]
+                store(work, i * TILE, load_32(tile, i * TILE))
+                solved = load_32(work, i * TILE)
+                for j in range(i):
+                    solved -= factor[j, i] * load_32(work, j * TILE)
+                store(work, i * TILE, solved)
+            squares = 0.0 * load_32(work, 0)
+            for i in range(dim):
+                solved = load_32(work, i * TILE)
+                squares += (1.0 / factor[dim, i]) * solved * solved
+            store(work, 0, squares)
+            out = scores[start:]
+            for j in range(TILE):
+                out[j] += scale * math.sqrt(work[0, j])
 
 
 class Observations(Struct):
@@ -100,7 +82,7 @@ class Observations(Struct):
     def empty(cls, dim: int) -> Self:
         return cls(
             rows=np.zeros(0, np.int64),
-            vectors=np.zeros((0, dim)),
+            vectors=np.zeros((0, padded(dim))),
             exposures=np.zeros(0),
             rewards=np.zeros(0),
         )

@@ -29,14 +29,14 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
-def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Function:
+def _compile(function: Function, inline: bool) -> Function:
     compiled = numba.njit(
         function,
         # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
         _nrt=False,
         nogil=True,
         error_model="numpy",
-        fastmath=fastmath,
+        fastmath={"contract"},
         forceinline=inline,
         no_cfunc_wrapper=True,
     )
@@ -52,17 +52,12 @@ def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Fu
 
 def kernel(function: Function) -> Function:
     """Compile a function or a `Struct`'s method. It may not allocate, and checks no bounds."""
-    return _compile(function, {"contract"})
+    return _compile(function, inline=False)
 
 
 def inlined(function: Function) -> Function:
     """A kernel so short that calling it would cost more than its work."""
-    return _compile(function, {"contract"}, inline=True)
-
-
-def summing(function: Function) -> Function:
-    """An inlined kernel whose sums may be reordered, so that they vectorise."""
-    return _compile(function, {"contract", "reassoc", "nsz"}, inline=True)
+    return _compile(function, inline=True)
 
 
 @functools.cache

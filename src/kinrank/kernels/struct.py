@@ -16,9 +16,8 @@ from numba import extending, typeof, types
 from numba.core import cgutils
 from numba.core.typing import templates
 
-_WORDS = (
-    4  # for each field: a number, a struct's address, an array's address and shape, or a stream
-)
+# A field's words hold a number, a struct's address, an array's address and shape, or a stream.
+_WORDS = 4
 _STREAM_PARTS = ("state", "next_uint64", "next_uint32", "next_double")
 
 

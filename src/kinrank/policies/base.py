@@ -50,7 +50,7 @@ class Policy(ABC):
 
     @abstractmethod
     def _start(self, vectors: Floats) -> Model:
-        """A model that has learned nothing, for a catalogue with these (items, d) features."""
+        """A model that has learned nothing, for a catalogue with these padded features."""
 
     def _settle(self, **checked: object) -> None:
         """Store settings in the plain form that their checks return."""

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from kinrank.kernels.arrays import Floats
-from kinrank.policies.base import Model
 from kinrank.policies.linear.exploring import Sampled
 from kinrank.policies.linear.settings import GraphPolicy
 
@@ -34,5 +32,4 @@ class C4TS(GraphPolicy):
     exploration: float = 0.1
     split: float = 1.5
 
-    def _start(self, vectors: Floats) -> Model:
-        return Sampled.over(self._sharing(vectors.shape[1]), self.exploration)
+    _explorer = Sampled

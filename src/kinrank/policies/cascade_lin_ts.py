@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from kinrank.kernels.arrays import Floats
-from kinrank.policies.base import Model
 from kinrank.policies.linear.exploring import Sampled
 from kinrank.policies.linear.settings import UnclusteredPolicy
 
@@ -27,5 +25,4 @@ class CascadeLinTS(UnclusteredPolicy):
     ridge: float = 1.0
     exploration: float = 0.1
 
-    def _start(self, vectors: Floats) -> Model:
-        return Sampled.over(self._sharing(vectors.shape[1]), self.exploration)
+    _explorer = Sampled

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from kinrank.kernels.arrays import Floats
-from kinrank.policies.base import Model
 from kinrank.policies.linear.exploring import Optimistic
 from kinrank.policies.linear.settings import UnclusteredPolicy
 
@@ -25,5 +23,4 @@ class CascadeLinUCB(UnclusteredPolicy):
     ridge: float = 1.0
     exploration: float = 1.0
 
-    def _start(self, vectors: Floats) -> Model:
-        return Optimistic.over(self._sharing(vectors.shape[1]), self.exploration)
+    _explorer = Optimistic

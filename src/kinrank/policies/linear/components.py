@@ -12,8 +12,8 @@ from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.policies.base import NEWCOMER
-from kinrank.policies.linear.ridges import Ridges
-from kinrank.policies.linear.sharing import EVERYONE, Sharing
+from kinrank.policies.linear.ridges import Ridges, Totals
+from kinrank.policies.linear.sharing import Sharing
 
 COMPLETE_UP_TO = 1000  # users; later ones get about 2·ln(users) random edges
 ABSENT = -1
@@ -22,6 +22,7 @@ ABSENT = -1
 class Components(Sharing):
     """Users start linked, and an edge is cut for good once its ends' estimates are far apart."""
 
+    population: Totals  # serves anonymous visitors
     split: float
     printed_radius: int
     graph: Graph
@@ -41,7 +42,7 @@ class Components(Sharing):
     @classmethod
     def empty(cls, ridge: float, dim: int, split: float, radius: str) -> Self:
         return cls(
-            population=Ridges.empty(ridge, dim, 2),
+            population=Totals.empty(ridge, dim),
             split=split,
             printed_radius=radius == "printed",
             graph=Graph.empty(),
@@ -74,11 +75,11 @@ class Components(Sharing):
         elif user == NEWCOMER and self.joined:
             self.clusters.read(self.largest, factor, response)
         else:
-            self.population.read(EVERYONE, factor, response)
+            self.population.read(factor, response)
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(EVERYONE, seen)
+        self.population.learn(seen)
         if user < 0:
             return
         if self.cluster_of[user] == ABSENT:

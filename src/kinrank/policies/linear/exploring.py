@@ -17,19 +17,18 @@ from kinrank.policies.linear.sharing import Sharing
 class Linear(Model):
     sharing: Sharing
     exploration: float
-    factor: Floats  # (d, d) work space, like the next two
+    factor: Floats  # work space, like the next two
     taste: Floats  # (d,)
-    work: Floats  # (d + 1, TILE)
+    work: Floats  # (d, TILE)
 
     @classmethod
-    def over(cls, sharing: Sharing, exploration: float) -> Self:
-        dim = len(sharing.population.work)
+    def over(cls, sharing: Sharing, dim: int, exploration: float) -> Self:
         return cls(
             sharing=sharing,
             exploration=exploration,
-            factor=np.zeros((dim, dim)),
+            factor=cholesky.matrices(dim=dim),
             taste=np.zeros(dim),
-            work=np.zeros((dim + 1, TILE)),
+            work=np.zeros((dim, TILE)),
         )
 
     def reserve(self, users: int, items: int) -> None:

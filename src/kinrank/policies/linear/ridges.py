@@ -15,19 +15,19 @@ class Ridges(Struct):
     """A bank of regressions, each in a numbered slot: V = λI + Σw·xxᵀ and f = Σr·x."""
 
     ridge: float  # λ
-    factors: Floats  # (slots, d, d) V's Cholesky factor; all zero in a slot that was never opened
+    factors: Floats  # V's Cholesky factors; all zero in a slot that was never opened
     responses: Floats  # (slots, d) f
     exposures: Floats  # (slots,) Σw
-    work: Floats  # (d, d)
+    work: Floats  # a matrix
 
     @classmethod
     def empty(cls, ridge: float, dim: int, slots: int = 0) -> Self:
         return cls(
             ridge=ridge,
-            factors=np.zeros((slots, dim, dim)),
+            factors=cholesky.matrices(slots, dim=dim),
             responses=np.zeros((slots, dim)),
             exposures=np.zeros(slots),
-            work=np.zeros((dim, dim)),
+            work=cholesky.matrices(dim=dim),
         )
 
     def reserve(self, slots: int) -> None:
@@ -38,7 +38,7 @@ class Ridges(Struct):
     def open(self, slot: int) -> None:
         """Set a slot to the prior, unless it is in use."""
         if self.factors[slot, 0, 0] == 0:
-            cholesky.add_to_diagonal(self.factors[slot], self.ridge)
+            cholesky.set_diagonal(self.factors[slot], self.ridge)
 
     @kernel
     def learn(self, slot: int, seen: Observations) -> None:
@@ -57,7 +57,7 @@ class Ridges(Struct):
         copy(self.factors[slot], factor)
         copy(self.responses[slot], response)
         if factor[0, 0] == 0:
-            cholesky.add_to_diagonal(factor, self.ridge)
+            cholesky.set_diagonal(factor, self.ridge)
 
     @kernel
     def absorb(self, slot: int, source: "Ridges", other: int, sign: float) -> None:
@@ -71,3 +71,29 @@ class Ridges(Struct):
         copy(self.work, self.factors[slot])
         add_scaled(self.responses[slot], source.responses[other], sign)
         self.exposures[slot] += sign * source.exposures[other]
+
+
+class Totals(Struct):
+    """A regression that is seldom read, so it keeps plain sums and factorises when asked."""
+
+    ridge: float
+    gram: Floats  # Σw·xxᵀ
+    response: Floats  # (d,) f
+
+    @classmethod
+    def empty(cls, ridge: float, dim: int) -> Self:
+        return cls(ridge=ridge, gram=cholesky.matrices(dim=dim), response=np.zeros(dim))
+
+    @kernel
+    def learn(self, seen: Observations) -> None:
+        for i in range(seen.count):
+            cholesky.add_outer(self.gram, seen.vectors[i], seen.exposures[i])
+            if seen.rewards[i]:
+                add_scaled(self.response, seen.vectors[i], seen.rewards[i])
+
+    @kernel
+    def read(self, factor: Floats, response: Floats) -> None:
+        copy(self.gram, factor)
+        cholesky.add_to_diagonal(factor, self.ridge)
+        cholesky.factorise(factor, self.ridge)
+        copy(self.response, response)

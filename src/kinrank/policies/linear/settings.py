@@ -1,17 +1,21 @@
 """The settings that the linear policies have in common."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from kinrank import checks
-from kinrank.policies.base import LARGEST_SETTING, Policy
+from kinrank.kernels.arrays import Floats
+from kinrank.policies.base import LARGEST_SETTING, Model, Policy
 from kinrank.policies.linear.components import Components
+from kinrank.policies.linear.exploring import Linear
 from kinrank.policies.linear.sharing import Pooled, Separate, Sharing
 
 
 @dataclass(frozen=True)
 class LinearPolicy(Policy):
     _needs_features = True
+    _explorer: ClassVar[type[Linear]]
 
     ridge: float
     exploration: float
@@ -21,6 +25,13 @@ class LinearPolicy(Policy):
             ridge=checks.number("ridge", self.ridge, 1e-9, LARGEST_SETTING),
             exploration=checks.number("exploration", self.exploration, 0, LARGEST_SETTING),
         )
+
+    @abstractmethod
+    def _sharing(self, dim: int) -> Sharing: ...
+
+    def _start(self, vectors: Floats) -> Model:
+        dim = vectors.shape[1]
+        return self._explorer.over(self._sharing(dim), dim, self.exploration)
 
 
 @dataclass(frozen=True)

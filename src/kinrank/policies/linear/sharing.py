@@ -5,20 +5,17 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels import cholesky
+from kinrank.kernels.arrays import Floats, Ints, fill
 from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import kernel
 from kinrank.kernels.struct import Struct
 from kinrank.policies.base import NEWCOMER
-from kinrank.policies.linear.ridges import Ridges
-
-EVERYONE, NO_ONE = 0, 1
+from kinrank.policies.linear.ridges import Ridges, Totals
 
 
 class Sharing(Struct):
     """Decides whose observations serve a user."""
-
-    population: Ridges  # slot EVERYONE has all the observations, and slot NO_ONE none
 
     def reserve(self, users: int) -> None:
         pass
@@ -37,27 +34,30 @@ class Sharing(Struct):
 class Pooled(Sharing):
     """One model for all users."""
 
+    everyone: Ridges
+
     @classmethod
     def empty(cls, ridge: float, dim: int) -> Self:
-        return cls(population=Ridges.empty(ridge, dim, 2))
+        return cls(everyone=Ridges.empty(ridge, dim, 1))
 
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
-        self.population.read(EVERYONE, factor, response)
+        self.everyone.read(0, factor, response)
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(EVERYONE, seen)
+        self.everyone.learn(0, seen)
 
 
 class Separate(Sharing):
     """One model for each user, from the prior. Only anonymous visitors get the pooled one."""
 
     users: Ridges
+    population: Totals
 
     @classmethod
     def empty(cls, ridge: float, dim: int) -> Self:
-        return cls(population=Ridges.empty(ridge, dim, 2), users=Ridges.empty(ridge, dim))
+        return cls(population=Totals.empty(ridge, dim), users=Ridges.empty(ridge, dim))
 
     def reserve(self, users: int) -> None:
         self.users.reserve(users)
@@ -69,11 +69,14 @@ class Separate(Sharing):
     def read(self, user: int, factor: Floats, response: Floats) -> None:
         if user >= 0:
             self.users.read(user, factor, response)
+        elif user == NEWCOMER:
+            cholesky.set_diagonal(factor, self.users.ridge)
+            fill(response, 0.0)
         else:
-            self.population.read(NO_ONE if user == NEWCOMER else EVERYONE, factor, response)
+            self.population.read(factor, response)
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(EVERYONE, seen)
+        self.population.learn(seen)
         if user >= 0:
             self.users.learn(user, seen)
