@@ -92,7 +92,7 @@ def _entrants(world: ClusteredUsers, rounds: int, k: int, quick: bool) -> dict[s
     grids: dict[str, list[Policy]] = {
         C4: grid(C4TS(), ridge=ridges, split=splits, exploration=[0.03, 0.1]),
         CLUB: grid(CLUBCascade(), ridge=ridges, split=splits, exploration=[0.5, 1]),
-        CLUB_THEORY: grid(theory, split=[1.5, 2.25, 3, 4.5]),
+        CLUB_THEORY: grid(theory, split=[1.5, 2.25, 3, 4.5, 6.75, 10]),
         LIN_TS_TUNED: grid(CascadeLinTS(), exploration=[0.03, 0.1, 0.3]),
     }
     sizes = {"rounds": rounds, "k": k, "runs": 2 if quick else 6, "seed": TUNING_SEED}
