@@ -51,3 +51,8 @@ def play(ranker, rounds, seed=0, users=("ann", "bob", 3, None), k=3):
         ranker.feedback(ranking, ranking.items[slot] if slot < len(ranking.items) else None)
         shown.append((ranking.items, ranking.scores))
     return shown
+
+
+def same(first, second, users=("ann", "bob", 3, None, "stranger")):
+    """Whether two rankers estimate alike, up to rounding."""
+    return all(first.predict(u) == pytest.approx(second.predict(u), abs=1e-9) for u in users)

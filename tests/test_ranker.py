@@ -11,7 +11,7 @@ from kinrank import Ranker
 
 
 def test_the_default_policy_depends_on_features():
-    for items, policy in ((shelf(), kinrank.C4TS()), (range(30), kinrank.Thompson())):
+    for items, policy in ((shelf(), kinrank.MixtureTS()), (range(30), kinrank.Thompson())):
         assert play(Ranker(items, seed=0), 20) == play(Ranker(items, policy, seed=0), 20)
 
 

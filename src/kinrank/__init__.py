@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kinrank.bandit import Bandit
+from kinrank.clicks import Cascade, PositionBased
 from kinrank.policies import (
     C4TS,
     KLUCB,
@@ -14,11 +15,12 @@ from kinrank.policies import (
     CascadeLinTS,
     CascadeLinUCB,
     CLUBCascade,
+    MixtureTS,
     Random,
     Thompson,
     TSCascade,
 )
-from kinrank.ranker import Ranker
+from kinrank.ranker import Ranker, load
 from kinrank.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -40,14 +42,18 @@ __all__ = [
     "UCB1",
     "Bandit",
     "CLUBCascade",
+    "Cascade",
     "CascadeLinTS",
     "CascadeLinUCB",
+    "MixtureTS",
+    "PositionBased",
     "Random",
     "Ranker",
     "Ranking",
     "TSCascade",
     "Thompson",
     "bounds",
+    "load",
     "read_items",
     "read_log",
     "simulate",

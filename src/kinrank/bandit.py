@@ -7,7 +7,8 @@ from kinrank import checks
 from kinrank.ids import Id
 from kinrank.policies import Policy
 from kinrank.policies.base import ANONYMOUS
-from kinrank.ranker import NONE_EXCLUDED, Ranker
+from kinrank.ranker import Ranker
+from kinrank.requests import NONE_EXCLUDED
 
 
 class Bandit:

@@ -2,10 +2,13 @@
 
 import math
 import reprlib
+from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+Kind = TypeVar("Kind")
 
 
 def show(value: object) -> str:
@@ -32,3 +35,11 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {show(value)}")
     return bool(value)
+
+
+def named(name: str, value: object, kinds: Mapping[str, Kind]) -> Kind:
+    """The kind that a typed name stands for, whatever its case and hyphens."""
+    for spelling, kind in kinds.items():
+        if spelling.lower() == str(value).lower().replace("-", ""):
+            return kind
+    raise ValueError(f"{name} must be one of {', '.join(kinds)}, not {show(value)}")

@@ -13,7 +13,10 @@ from kinrank.kernels.jit import kernel
 from kinrank.kernels.lanes import WIDTH, padded
 from kinrank.kernels.struct import Struct
 from kinrank.kernels.topk import EXCLUDED, top_k
-from kinrank.policies.base import Model, Policy
+from kinrank.policies.base import Model
+from kinrank.settings import Settings
+
+FADES = 32  # steps in each half-life, so that no weight is more than about 2% off
 
 
 def streams(seed: int | None) -> list[Generator]:
@@ -27,42 +30,53 @@ class Engine(Struct):
     model: Model
     draws: Generator
     lessons: Generator
+    weights: Floats  # of the positions, or none for the cascade
+    explore: float
+    fade_every: int  # rounds, or 0 for never
+    fade_by: float
+    unfaded: int = 0  # rounds since the last fade
     seen: Observations  # the list just ranked, or the round about to be learned
     scores: Floats  # (items,) by position in the offer
     chosen: Ints  # (items,) the positions just ranked, best first
     chosen_scores: Floats  # (items,)
+    propensities: Floats  # (items,) of the chosen, where `explore` is above 0
+
+    scratch = ("seen", "scores", "chosen", "chosen_scores", "propensities")
 
     @classmethod
-    def start(cls, policy: Policy, vectors: Floats, seed: int | None) -> Self:
-        if policy._needs_features and vectors.shape[1] == 0:
+    def start(cls, settings: Settings, vectors: Floats, seed: int | None) -> Self:
+        policy, (items, dim) = settings.policy, vectors.shape
+        if policy._needs_features and dim == 0:
             raise ValueError(
                 f"{type(policy).__name__} needs item features, and these items have none; "
                 "give each a vector, or use Thompson()"
             )
-        return cls.around(
-            policy._start(np.pad(vectors, [(0, 0), (0, -vectors.shape[1] % WIDTH)])),
-            vectors.shape,
-            seed,
-        )
-
-    @classmethod
-    def around(cls, model: Model, shape: tuple[int, ...], seed: int | None) -> Self:
         draws, lessons = streams(seed)
+        half_life = settings.half_life
+        fade_every = max(1, int(half_life / FADES)) if half_life else 0
         engine = cls(
-            model=model,
+            model=policy._start(np.pad(vectors, [(0, 0), (0, -dim % WIDTH)])),
             draws=draws,
             lessons=lessons,
-            seen=Observations.empty(shape[1]),
+            weights=np.array(settings.weights, np.float64),
+            explore=settings.explore,
+            fade_every=fade_every,
+            fade_by=0.5 ** (fade_every / half_life) if half_life else 1.0,
+            seen=Observations.empty(dim),
             scores=np.zeros(0),
             chosen=np.zeros(0, np.int64),
             chosen_scores=np.zeros(0),
+            propensities=np.zeros(0),
         )
-        engine.reserve(0, shape[0])
+        engine.reserve(0, items)
         return engine
 
     def reserve(self, users: int, items: int) -> None:
         self.model.reserve(users, items)
-        for name in ("scores", "chosen", "chosen_scores"):
+        self.reserve_offer(items)
+
+    def reserve_offer(self, items: int) -> None:
+        for name in ("scores", "chosen", "chosen_scores", "propensities"):
             setattr(self, name, grown(getattr(self, name), padded(items, TILE)))
 
     @kernel
@@ -73,32 +87,63 @@ class Engine(Struct):
 
     @kernel
     def choose(self, offer: Offer, k: int, excluded: Ints) -> int:
-        """The part of `rank` that follows scoring."""
+        """The part of `rank` that follows scoring. No position may be excluded twice."""
         scores = self.scores[: offer.count]
         for position in excluded:
             scores[position] = EXCLUDED
         count = top_k(scores, k, int(self.draws.random() * 2.0**53), self.chosen)
         for slot in range(count):
-            self.chosen_scores[slot] = scores[self.chosen[slot]]
             self.seen.rewards[slot] = 0.0
+            if self.explore:
+                self._explore(scores, slot, count, offer.count - excluded.size - slot)
+            self.chosen_scores[slot] = scores[self.chosen[slot]]
+            scores[self.chosen[slot]] = EXCLUDED
         self.seen.take(offer, self.chosen, count)
         return count
+
+    @kernel
+    def _explore(self, scores: Floats, slot: int, count: int, remaining: int) -> None:
+        """Maybe put any remaining item in a slot, and move the ones that it passes down."""
+        best = pick = self.chosen[slot]
+        if self.draws.random() < self.explore:
+            pick, skips = -1, int(self.draws.random() * remaining)
+            while skips >= 0 and pick + 1 < scores.size:
+                pick += 1
+                skips -= scores[pick] != EXCLUDED
+            moving = pick
+            for below in range(slot, count):
+                self.chosen[below], moving = moving, self.chosen[below]
+                if moving == pick:
+                    break
+        by_policy = 1 - self.explore if pick == best else 0.0
+        self.propensities[slot] = min(1.0, by_policy + self.explore / remaining)
 
     @kernel
     def estimate(self, user: int, offer: Offer) -> None:
         self.model.estimate(user, offer, self.scores)
 
     @kernel
-    def learn_clicks(self, user: int, displayed: int) -> None:
-        """Learn from the list in `seen`, whose rewards mark its clicks."""
-        keep_examined(self.seen, displayed)
+    def read_clicks(self, displayed: int) -> None:
+        """Turn the list in `seen`, whose rewards mark its clicks, into observations."""
+        keep_examined(self.seen, displayed, self.weights)
+
+    @kernel
+    def learn_clicks(self, user: int, count: int, displayed: int) -> None:
+        self.seen.count = count
+        self.read_clicks(displayed)
         self.learn(user)
 
     @kernel
     def learn(self, user: int) -> None:
         """Learn from the observations in `seen`. Nothing observed is no round."""
-        if self.seen.count:
-            self.model.learn(user, self.seen, self.lessons)
+        if self.seen.count == 0:
+            return
+        if self.fade_every:
+            self.unfaded += 1
+            if self.unfaded == self.fade_every:
+                self.unfaded = 0
+                self.model.fade(self.fade_by)
+        self.model.learn(user, self.seen, self.lessons)
 
     @kernel
     def learn_rewards(self, user: int, offer: Offer, count: int) -> None:

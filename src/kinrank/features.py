@@ -1,7 +1,9 @@
 """Turns the forms in which Python callers give items into checked ids and vectors."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,20 +15,61 @@ MOST_FEATURES = 4096  # a linear model holds d² numbers
 LARGEST_FEATURE = 1e12
 
 
-def parse_items(field: str, items: Any) -> tuple[list[Id], Floats]:
-    """Ids and their (items, d) features, from ids, a mapping of id to vector or a 2-D array."""
+class Reading(NamedTuple):
+    """How a table was read, so that later tables can be read alike."""
+
+    id: str
+    features: list[str]  # columns
+    categories: list[str]  # columns
+    names: list[str]  # of the features that came of them
+
+
+class Listing(NamedTuple):
+    ids: list[Id]
+    vectors: Floats  # (items, d)
+    reading: Reading | None = None
+    text: Mapping[str, Sequence[str]] = MappingProxyType({})  # by column
+
+
+def parse_items(field: str, items: Any, like: Reading | None = None) -> Listing:
+    """From ids, a mapping of id to vector, a 2-D array, a table or a path."""
+    if _is_table(items):
+        return _read(items, like)
     if isinstance(items, Mapping):
         ids = _distinct(field, items)
-        return ids, as_vectors(ids, list(items.values()))
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        return Listing(ids, as_vectors(ids, list(items.values())))
+    if isinstance(items, bytes) or not isinstance(items, Iterable):
         raise ValueError(
-            f"{field} must be a list of ids, a mapping of id to vector or a 2-D array, "
-            f"not {checks.show(items)}"
+            f"{field} must be a list of ids, a mapping of id to vector, a 2-D array, a table or a "
+            f"file's path, not {checks.show(items)}"
         )
-    rows = items if isinstance(items, np.ndarray) else list(items)
+    rows = items if isinstance(items, np.ndarray) and items.ndim else list(items)
     if len(rows) and isinstance(rows[0], list | tuple | np.ndarray):
-        return list(range(len(rows))), as_vectors(range(len(rows)), rows)
-    return _distinct(field, rows), np.zeros((len(rows), 0))
+        return Listing(list(range(len(rows))), as_vectors(range(len(rows)), rows))
+    return Listing(_distinct(field, rows), np.zeros((len(rows), 0)))
+
+
+def _is_table(items: Any) -> bool:
+    """Judged without importing any table library."""
+    marks = ("columns", "collect_schema", "read_next_batch", "vectors_for")
+    return isinstance(items, str | os.PathLike) or any(hasattr(type(items), m) for m in marks)
+
+
+def _read(source: Any, like: Reading | None) -> Listing:
+    from kinrank.tables import Items, read_items
+
+    items = source
+    if not isinstance(source, Items):
+        key, features, categories, _ = like or (None,) * 4
+        items = read_items(source, id=key, features=features, categories=categories)
+    ids, roles = _distinct("items", items.ids), items._roles
+    if like:
+        return Listing(ids, as_vectors(ids, items.vectors_for(like.names)), like, items.text)
+    reading = None
+    if "id" in roles:
+        columns = (roles["features"], roles["categories"], items.feature_names)
+        reading = Reading(roles["id"][0], *map(list, columns))
+    return Listing(ids, as_vectors(ids, items.vectors), reading, items.text)
 
 
 def as_vectors(ids: Sequence[Id], rows: Any) -> Floats:

@@ -8,6 +8,7 @@ from kinrank import checks
 Id = str | int
 
 LONGEST_ID = 1000
+_LONGEST_INTEGER = 10**LONGEST_ID
 
 
 def as_id(field: str, value: object) -> Id:
@@ -19,7 +20,9 @@ def as_id(field: str, value: object) -> Id:
             f"{field} must have 1 to {LONGEST_ID:,} characters, not {checks.show(value)}"
         )
     if isinstance(value, Integral) and not isinstance(value, bool):
-        return int(value)
+        if abs(int(value)) < _LONGEST_INTEGER:
+            return int(value)
+        raise ValueError(f"{field} must have at most {LONGEST_ID:,} digits")
     raise ValueError(f"{field} must be text or an integer, not {checks.show(value)}")
 
 
@@ -40,9 +43,9 @@ def one_or_many(field: str, value: object) -> list[object]:
 class Roster:
     """Numbers ids in order of arrival, and remembers each as it was first given."""
 
-    def __init__(self, ids: Iterable[Id] = ()) -> None:
-        self.ids: list[Id] = list(ids)
-        self.rows = {str(id): row for row, id in enumerate(self.ids)}
+    def __init__(self) -> None:
+        self.ids: list[Id] = []
+        self.rows: dict[str, int] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,7 +55,8 @@ class Roster:
             return row
         return self.rows.get(key_of(field, value))
 
-    def add(self, id: Id) -> int:
-        self.rows[str(id)] = len(self.ids)
-        self.ids.append(id)
-        return len(self.ids) - 1
+    def find_or_add(self, id: Id) -> int:
+        row = self.rows.setdefault(str(id), len(self.ids))
+        if row == len(self.ids):
+            self.ids.append(id)
+        return row

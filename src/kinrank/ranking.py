@@ -1,22 +1,99 @@
 """A list that was shown."""
 
-from dataclasses import dataclass
+import base64
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from kinrank.ids import Id
+import numpy as np
+
+from kinrank import checks
+from kinrank.features import LARGEST_FEATURE
+from kinrank.ids import Id, as_id
+
+JSON_VERSION = 1
+LONGEST_JSON = 100_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
     """What `Ranker.rank` returns, and `Ranker.feedback` takes back, at any later time.
 
+    It carries the features that its items had, so it stays right when the catalogue changes.
+
     Attributes:
         id: Unique across processes, whatever the seed.
         user: Whom it was made for, or None for an anonymous visitor.
         items: The ids to show, best first.
         scores: The policy's score for each item, exploration included.
+        propensities: Each item's chance of its slot, given the slots above and the policy's own
+            draw. None unless the ranker has `explore` above 0.
+
+    >>> import kinrank
+    >>> ranking = kinrank.Ranker({"tea": [1.0], "coffee": [2.0]}).rank("ann")
+    >>> Ranking.from_json(ranking.to_json()) == ranking
+    True
     """
 
     id: str
     user: Id | None
     items: tuple[Id, ...]
     scores: tuple[float, ...]
+    propensities: tuple[float, ...] | None = None
+    _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
+    _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
+
+    def to_json(self) -> str:
+        """Standard JSON, in which an infinite score is null."""
+        fields = {
+            "version": JSON_VERSION,
+            "id": self.id,
+            "user": self.user,
+            "items": self.items,
+            "scores": [score if math.isfinite(score) else None for score in self.scores],
+            "propensities": self.propensities,
+            "vectors": base64.b64encode(self._vectors).decode(),
+            "unlisted": self._unlisted,
+        }
+        return json.dumps(fields, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """The reverse of `to_json`. It checks the form, and cannot tell who wrote the text."""
+        if not isinstance(text, str | bytes) or len(text) > LONGEST_JSON:
+            raise ValueError(f"text must be what to_json returned, not {checks.show(text)}")
+        try:
+            return cls._from_fields(json.loads(text))
+        except KeyError as error:
+            raise ValueError(f"this is not a ranking's JSON: it lacks {error}") from None
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"this is not a ranking's JSON: {error}") from None
+
+    @classmethod
+    def _from_fields(cls, fields: Any) -> Self:
+        if not isinstance(fields, dict) or not isinstance(fields["items"], list):
+            raise ValueError("it must be an object with a list of items")
+        if checks.whole("version", fields["version"], 1) > JSON_VERSION:
+            raise ValueError("it comes from a newer kinrank; upgrade this one")
+        items = tuple(as_id("each of items", item) for item in fields["items"])
+        scores = [math.inf if score is None else score for score in fields["scores"]]
+        user, chances = fields["user"], fields["propensities"]
+        vectors = base64.b64decode(fields["vectors"], validate=True)
+        if not (np.abs(np.frombuffer(vectors, "<f8")) <= LARGEST_FEATURE).all():
+            raise ValueError(f"vectors must be finite, and at most {LARGEST_FEATURE:g} in size")
+        return cls(
+            str(as_id("id", fields["id"])),
+            None if user is None else as_id("user", user),
+            items,
+            _numbers("scores", scores, len(items), -math.inf, math.inf),
+            None if chances is None else _numbers("propensities", chances, len(items), 0, 1),
+            vectors,
+            checks.flag("unlisted", fields["unlisted"]),
+        )
+
+
+def _numbers(name: str, values: Any, count: int, low: float, high: float) -> tuple[float, ...]:
+    if len(values) != count:
+        raise ValueError(f"it has {count} items, but {len(values)} {name}")
+    return tuple(checks.number(f"each of {name}", value, low, high) for value in values)

@@ -40,7 +40,7 @@ def test_an_experiment_gives_what_the_library_gives(kinrank):
         ("rounds = ", "e.toml: Invalid value"),
         ("rounds = 'many'", "rounds must be a whole number"),
         ("world = 'LowClick'", "world must be a table"),
-        ("[world]\ntype = 'Mars'", "needs a type among Arms"),
+        ("[world]\ntype = 'Mars'", "type must be one of Arms"),
         ("[world]\ntype = 'Ratings'", "needs a value for source"),
         ("[world]\ntype = 'Ratings'\nsource = 'gone.csv'", "gone.csv"),
         ("[policies.C4TS]\nridge = 0", "[policies.C4TS] ridge must be"),

@@ -45,3 +45,12 @@ def test_a_long_run_of_updates_does_not_drift():
     for vector in vectors.copy():
         cholesky.update(factor, vector, 1.0)
     np.testing.assert_allclose(factor, factor_of(np.eye(8) + vectors.T @ vectors), rtol=1e-9)
+
+
+def test_the_inverse_is_written_in_full():
+    points = np.random.default_rng(0).normal(size=(30, 12))
+    factor, inverse = cholesky.matrices(2, dim=12)
+    factor[:12] = points.T @ points
+    cholesky.factorise(factor, 1e-9)
+    cholesky.invert(factor, inverse)
+    np.testing.assert_allclose(inverse[:12], np.linalg.inv(points.T @ points), atol=1e-12)

@@ -165,8 +165,11 @@ def test_new_items_line_up_with_an_earlier_catalogue(write):
     assert items.vectors_for(["genres=Comedy", "genres=Drama", "price"]).tolist() == [[0, 1, 5]]
     with pytest.raises(ValueError, match="lack the catalogue's features 'weight'"):
         items.vectors_for(["genres=Drama", "price", "weight"])
-    with pytest.raises(ValueError, match="has no feature 'Genres=Drama'"):
-        items.vectors_for(["genres=Comedy", "price"])
+    with pytest.warns(UserWarning, match="has no feature 'Genres=Drama'"):
+        assert items.vectors_for(["genres=Comedy", "price"]).tolist() == [[0, 5]]
+    for lacking in (["genres=Drama"], ["price"]):
+        with pytest.raises(ValueError, match="has no feature"):
+            items.vectors_for(lacking)
 
 
 def test_the_published_item_files_are_read(data):

@@ -5,7 +5,9 @@ import warnings
 
 import typer
 
+from kinrank.cli.learn import learn
 from kinrank.cli.output import say
+from kinrank.cli.rank import rank
 from kinrank.cli.reproduce import reproduce
 from kinrank.cli.simulate import simulate
 from kinrank.kernels.jit import saying_when_compiling
@@ -17,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulate, reproduce):
+for command in (learn, rank, simulate, reproduce):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """How commands print and write."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,18 +14,24 @@ from rich.text import Text
 if TYPE_CHECKING:
     import polars as pl
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a terminal would obey these
+
 
 def say(message: str) -> None:
     """Progress and warnings go to standard error, so that results can be piped."""
     print(message, file=sys.stderr, flush=True)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], prose: bool = False) -> None:
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], text: Sequence[int] = (0,)
+) -> None:
+    """The columns numbered in `text` hold words, and the rest numbers."""
+    prose = set(text) == set(range(len(headers)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, leading=int(prose), pad_edge=False)
     for i, header in enumerate(headers):
-        table.add_column(header, justify="right" if i and not prose else "left", overflow="fold")
+        table.add_column(header, justify="left" if i in text else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(_CONTROLS.sub(" ", cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 120).print(table)
 
 

@@ -38,7 +38,7 @@ def reproduce(
             write_csv(table, out / f"{name}.csv")
         verdicts += findings.verdicts
     write_csv(pl.DataFrame(verdicts, Verdict._fields, orient="row"), out / "verdicts.csv")
-    print_table(["Claim", "Verdict", "Evidence"], verdicts, prose=True)
+    print_table(["Claim", "Verdict", "Evidence"], verdicts, text=(0, 1, 2))
     if quick:
         say("These verdicts come from short runs. Leave out --quick for ones to rely on.")
     say(f"Wrote the figures, their tables and verdicts.csv to {out}")

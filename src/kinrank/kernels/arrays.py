@@ -1,6 +1,7 @@
 """Array types, and the small loops that NumPy would run with a temporary.
 
-The kernels here take C-ordered arrays whose size is a positive multiple of `WIDTH`.
+Except for `fill` and `decay`, the kernels take C-ordered arrays whose size is a positive multiple
+of `WIDTH`.
 """
 
 from typing import Any, TypeVar, cast
@@ -8,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from kinrank.kernels.jit import inlined
+from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.lanes import WIDTH, load, store, total
 
 Floats = NDArray[np.float64]
@@ -77,3 +78,10 @@ def copy(source: Floats, target: Floats) -> None:
 def fill(target: Floats, value: float) -> None:
     for i in range(target.size):
         target.flat[i] = value
+
+
+@kernel
+def decay(values: Floats, factor: float) -> None:
+    """Multiply any number of values. The tiniest become 0, before they turn subnormal and slow."""
+    for i in range(values.size):
+        values[i] = values[i] * factor if abs(values[i]) > 1e-100 else 0.0

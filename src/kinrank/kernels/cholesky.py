@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, fill
+from kinrank.kernels.arrays import Floats, fill, span
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.lanes import WIDTH, load, store, total
 
@@ -157,3 +157,22 @@ def draw(factor: Floats, vector: Floats, scale: float, rng: Generator) -> None:
     for i in range(vector.size):
         vector[i] = (vector[i] + scale * math.sqrt(pivots[i]) * rng.standard_normal()) / pivots[i]
     solve_upper(factor, vector)
+
+
+@kernel
+def invert(factor: Floats, inverse: Floats) -> None:
+    """Write V⁻¹, both triangles, from the last row up (Takahashi's equations)."""
+    dim = factor.shape[1]
+    fill(inverse, 0.0)
+    for j in range(dim - 1, -1, -1):
+        lead, row = factor[j], inverse[j]
+        for i in range(block_of(j), dim, WIDTH):
+            sums = 0.0 * load(row, i)
+            for k in span(j + 1, dim):
+                sums -= lead[k] * load(inverse[k], i)
+            store(row, i, sums)
+        corner = 1 / factor[dim, j]
+        for k in span(j + 1, dim):
+            corner -= lead[k] * row[k]
+            inverse[k, j] = row[k]
+        row[j] = corner

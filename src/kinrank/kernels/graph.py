@@ -27,6 +27,8 @@ class Graph(Struct):
     expanded: Ints  # (2,) how many nodes of each queue have been opened
     cursors: Ints  # (2,) the next arc that each side will follow
 
+    scratch = ("queues", "reached", "expanded", "cursors")
+
     @classmethod
     def empty(cls) -> Self:
         return cls(

@@ -6,28 +6,63 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, Singles, copy, dot, grown
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.lanes import load_32, padded, store
 from kinrank.kernels.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
+UNLISTED = -1  # the row of a candidate that is known only by the vector that it brought
 
 
 class Offer(Struct):
     """The items that a request may choose from, at positions 0 to `count` − 1."""
 
     count: int
-    rows: Ints  # (items,) each item's row in the catalogue
+    rows: Ints  # (items,) each item's row in the catalogue, or `UNLISTED`
     vectors: Floats  # (items, d), with d padded
     tiles: Singles  # (items / TILE, d, TILE): scoring runs across items, and is bound by memory
 
     @classmethod
     def of(cls, rows: Ints, vectors: Floats) -> Self:
-        count, dim = vectors.shape
-        whole = np.zeros((padded(count, TILE), padded(dim)))
-        whole[:count, :dim] = vectors
-        tiles = whole.reshape(len(whole) // TILE, TILE, padded(dim)).transpose(0, 2, 1)
-        return cls(count=count, rows=rows, vectors=whole, tiles=tiles.astype(np.float32, "C"))
+        offer = cls.empty(vectors.shape[1])
+        offer.reserve(len(rows))
+        offer.put(np.arange(len(rows)), rows, vectors)
+        offer.count = len(rows)
+        return offer
+
+    @classmethod
+    def empty(cls, dim: int) -> Self:
+        return cls(
+            count=0,
+            rows=np.zeros(0, np.int64),
+            vectors=np.zeros((0, padded(dim))),
+            tiles=np.zeros((0, padded(dim), TILE), np.float32),
+        )
+
+    def reserve(self, items: int) -> None:
+        if items > len(self.rows):
+            self.vectors = grown(self.vectors, items)
+            self.tiles = grown(self.tiles, padded(len(self.vectors), TILE) // TILE)
+            self.rows = grown(self.rows, items)
+
+    @kernel
+    def put(self, positions: Ints, rows: Ints, vectors: Floats) -> None:
+        """Set items, from vectors that may lack the padding."""
+        for i in range(positions.size):
+            self._set(positions[i], rows[i], vectors[i])
+
+    @kernel
+    def take(self, source: "Offer", positions: Ints) -> None:
+        """Become a part of another offer."""
+        self.count = positions.size
+        for i in range(positions.size):
+            self._set(i, source.rows[positions[i]], source.vectors[positions[i]])
+
+    @inlined
+    def _set(self, position: int, row: int, vector: Floats) -> None:
+        self.rows[position] = row
+        for i in range(vector.size):
+            self.vectors[position, i] = self.tiles[position // TILE, i, position % TILE] = vector[i]
 
     @kernel
     def score(self, taste: Floats, scores: Floats) -> None:
@@ -100,3 +135,11 @@ class Observations(Struct):
             self.rows[slot] = offer.rows[positions[slot]]
             self.exposures[slot] = 1.0
             copy(offer.vectors[positions[slot]], self.vectors[slot])
+
+    @inlined
+    def append(self, offer: Offer, position: int, exposure: float, reward: float) -> None:
+        slot = self.count
+        self.rows[slot] = offer.rows[position]
+        self.exposures[slot], self.rewards[slot] = exposure, reward
+        copy(offer.vectors[position], self.vectors[slot])
+        self.count += 1

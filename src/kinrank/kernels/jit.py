@@ -12,6 +12,8 @@ import numba
 import platformdirs
 from numba.core import event
 
+from kinrank.kernels.calls import Kernel
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -27,19 +29,19 @@ def _cache_folder() -> str:
 
 
 _CACHE_FOLDER = _cache_folder()
+_OPTIONS = {
+    "nopython": True,
+    # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
+    "_nrt": False,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def _compile(function: Function, inline: bool) -> Function:
-    compiled = numba.njit(
-        function,
-        # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
-        _nrt=False,
-        nogil=True,
-        error_model="numpy",
-        fastmath={"contract"},
-        forceinline=inline,
-        no_cfunc_wrapper=True,
-    )
+    compiled = Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline})
     others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
         # Where no folder is writable, each process compiles for itself.

@@ -30,6 +30,7 @@ class Struct:
     """
 
     fields: ClassVar[dict[str, int]] = {}  # name to first word
+    scratch: ClassVar[tuple[str, ...]] = ()  # fields that are only work space, and are not saved
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -116,20 +117,18 @@ _struct_type: Any = functools.cache(_StructType)
 
 
 class _Method(types.BoundFunction):  # type: ignore[misc]
-    """A kernel bound to a struct. The call goes straight to the kernel's compiled form."""
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return self.typing_key.get_overload(signature.as_function().args)
+    """A kernel bound to a struct."""
 
 
 @functools.cache
 def _method(struct: _StructType, name: str) -> _Method:
+    kernel = getattr(struct.cls, name)
+
     class Call(templates.AbstractTemplate):  # type: ignore[misc]
-        key = staticmethod(getattr(struct.cls, name))
+        key = kernel.key
 
         def generic(self, args: Any, keywords: Any) -> Any:
-            args = (struct, *map(types.unliteral, args))
-            return typeof(self.key).get_call_type(self.context, args, keywords).as_method()
+            return None if keywords else kernel.signature(struct, *args).as_method()
 
     return _Method(Call, struct)
 

@@ -6,6 +6,7 @@ from kinrank.policies.cascade_lin_ts import CascadeLinTS
 from kinrank.policies.cascade_lin_ucb import CascadeLinUCB
 from kinrank.policies.club_cascade import CLUBCascade
 from kinrank.policies.klucb import KLUCB
+from kinrank.policies.mixture_ts import MixtureTS
 from kinrank.policies.random import Random
 from kinrank.policies.thompson import Thompson
 from kinrank.policies.ts_cascade import TSCascade
@@ -18,6 +19,7 @@ __all__ = [
     "CLUBCascade",
     "CascadeLinTS",
     "CascadeLinUCB",
+    "MixtureTS",
     "Policy",
     "Random",
     "TSCascade",

@@ -37,6 +37,13 @@ class Model(Struct):
         """Kernel: absorb one round. `user` is a number or `ANONYMOUS`."""
         raise NotImplementedError
 
+    def fade(self, factor: float) -> None:
+        """Kernel: multiply the weight of all that was learned so far, leaving the prior whole."""
+        raise NotImplementedError
+
+    def forget(self, user: int) -> None:
+        """Take out whatever is kept of one user, whose number may then go to a newcomer."""
+
     def labels(self, users: int) -> Ints:
         """For each of the first users, a number that it shares with the rest of its cluster."""
         return np.zeros(users, np.int64)

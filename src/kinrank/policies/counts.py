@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, grown
+from kinrank.kernels.arrays import Floats, decay, grown
 from kinrank.kernels.items import Observations, Offer
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.policies.base import Model
@@ -51,3 +51,9 @@ class Counts(Model):
         for slot in range(seen.count):
             self.exposures[seen.rows[slot]] += seen.exposures[slot]
             self.rewards[seen.rows[slot]] += self.credit(seen.rewards[slot], rng)
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        self.rounds *= factor
+        decay(self.exposures, factor)
+        decay(self.rewards, factor)

@@ -13,6 +13,7 @@ from kinrank.policies import (
     CascadeLinTS,
     CascadeLinUCB,
     CLUBCascade,
+    MixtureTS,
     Random,
     Thompson,
 )
@@ -21,6 +22,7 @@ LARGEST_FILE = 1_000_000
 SIZES = ("rounds", "k", "runs", "seed", "workers")
 WORLDS = {name: getattr(worlds, name) for name in worlds.__all__}
 USUAL_POLICIES = {
+    "MixtureTS": MixtureTS(),
     "C4-TS": C4TS(),
     "CLUB-cascade": CLUBCascade(),
     "CascadeLinTS": CascadeLinTS(),
@@ -74,11 +76,7 @@ def _arguments(table: dict[str, Any], folder: Path, ratings: Path | None) -> dic
 
 
 def _build(place: str, settings: dict[str, Any], kinds: Mapping[str, Callable[..., Any]]) -> Any:
-    given = settings.pop("type")
-    spelling = str(given).lower().replace("-", "")
-    kind = next((kind for name, kind in kinds.items() if name.lower() == spelling), None)
-    if kind is None:
-        raise ValueError(f"[{place}] needs a type among {', '.join(kinds)}, not {given!r}")
+    kind = checks.named(f"[{place}] type", settings.pop("type"), kinds)
     parameters = inspect.signature(kind).parameters
     _refuse_unknown(f"[{place}]", settings, list(parameters))
     for name, parameter in parameters.items():

@@ -49,7 +49,7 @@ class PlainPolicy:
         count, seen = stage.offer.count, engine.seen
         engine.scores[:count] = _one_each("a policy's scores", self._learner.scores(user), count)
         engine.choose(stage.offer, stage.k, stage.examined[user, : stage.examined_count[user]])
-        stage.respond(user, seen)
+        stage.respond(user, engine)
         if seen.count:
             items, rewards = seen.rows[: seen.count].copy(), seen.rewards[: seen.count].copy()
             self._learner.learn(user, items, rewards)

@@ -5,9 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.clicks import keep_examined
 from kinrank.engine import Engine
-from kinrank.kernels.arrays import Flags, Floats, Ints, copy
+from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.kernels.items import Observations, Offer
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.struct import Struct
@@ -93,17 +92,17 @@ class Stage(Struct):
     def serve(self, user: int, engine: Engine) -> None:
         excluded = self.examined[user, : self.examined_count[user]]
         engine.rank(self.numbers[user], self.offer, self.k, excluded)
-        self.respond(user, engine.seen)
+        self.respond(user, engine)
         if self.numbers[user] == NEWCOMER:
             self.numbers[user] = self.admitted
             self.admitted += 1
         engine.learn(self.numbers[user])
 
     @kernel
-    def respond(self, user: int, seen: Observations) -> None:
-        """Charge a list its regret, and turn it into what the user's response reveals."""
+    def respond(self, user: int, engine: Engine) -> None:
+        """Charge the list its regret, and turn it into what the user's response reveals."""
         self.round += 1
-        taste = self.taste_of[user]
+        seen, taste = engine.seen, self.taste_of[user]
         attractions = self.attractions[taste]
         self.regret += self.best[taste] - _list_value(attractions, seen.rows[: seen.count])
         row = int(self.luck.random() * len(self.reward_rows)) if len(self.reward_rows) else -1
@@ -115,7 +114,7 @@ class Stage(Struct):
                 seen.rewards[slot] = self._reward(taste, seen.rows[slot], row, chance)
                 self.reward += seen.rewards[slot]
                 clicked = seen.rewards[slot] > 0
-        keep_examined(seen, seen.count)
+        engine.read_clicks(seen.count)
         if self.examined.shape[1]:
             self._use_up(user, seen)
         if self.mates.size:
@@ -145,10 +144,8 @@ class Stage(Struct):
             for mate in self.mates[self.mate_starts[item] : self.mate_starts[item + 1]]:
                 if self.revealed_in[mate] != self.round:
                     self.revealed_in[mate] = self.round
-                    seen.rows[seen.count], seen.exposures[seen.count] = mate, 1.0
-                    seen.rewards[seen.count] = self._reward(taste, mate, row, self.luck.random())
-                    copy(self.offer.vectors[mate], seen.vectors[seen.count])
-                    seen.count += 1
+                    reward = self._reward(taste, mate, row, self.luck.random())
+                    seen.append(self.offer, mate, 1.0, reward)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Item tables: ids, features, and text for display."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -60,7 +61,8 @@ class Items:
     def vectors_for(self, feature_names: Sequence[str]) -> NDArray[np.float64]:
         """The vectors, with their columns lined up with an earlier catalogue's `feature_names`.
 
-        A value of a category that no item here has is 0. Any other difference is an error.
+        A value of a category that no item here has is 0, and one that the catalogue has never had
+        is left out, with a warning. Any other difference is an error.
         """
         exact = {name: number for number, name in enumerate(self.feature_names)}
         loose = {_loosely(name): number for name, number in exact.items()}
@@ -72,11 +74,16 @@ class Items:
                 f"These items lack the catalogue's features {listed(missing)}. "
                 "Read them with the same features and categories."
             )
-        if unknown := sorted(set(exact.values()) - set(found.values())):
-            raise ValueError(
-                f"The catalogue has no feature {listed([self.feature_names[n] for n in unknown])}. "
-                "Leave that out of these items, or start a new catalogue that has it."
-            )
+        taken = set(found.values())
+        if unknown := [name for name, number in exact.items() if number not in taken]:
+            problem = f"The catalogue has no feature {listed(unknown)}."
+            grouped = {_loosely(name).partition("=")[0] + "=" for name in feature_names}
+            known = tuple(grouped.intersection(categories))
+            if not all(_loosely(name).startswith(known) for name in unknown):
+                raise ValueError(
+                    f"{problem} Leave that out of these items, or start a catalogue that has it."
+                )
+            warnings.warn(f"{problem} It is left out of these items.", stacklevel=2)
         vectors = np.zeros((len(self.ids), len(feature_names)))
         for place, name in enumerate(feature_names):
             if (number := found[name]) is not None:

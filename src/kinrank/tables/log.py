@@ -64,8 +64,15 @@ class Log:
         """
         if isinstance(rows, bool) or not isinstance(rows, int) or rows < 1:
             raise ValueError(f"rows must be a whole number from 1, not {rows!r}.")
+        return (
+            frame.cast({name: _SCHEMA[name] for name in self.columns})
+            for frame in self._batches(rows)
+        )
+
+    def _batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
+        """The same, except that a column of integer ids stays one."""
         float_ids = set(ID_COLUMNS) & set(self.columns)
-        return _finished(in_order(self._checked(float_ids), float_ids, self._refuse), rows)
+        return _whole_rankings(in_order(self._checked(float_ids), float_ids, self._refuse), rows)
 
     def to_polars(self) -> pl.DataFrame:
         """All of `batches` as one frame."""
@@ -155,13 +162,8 @@ def _propensities(column: Column) -> pl.Series:
     return numbers
 
 
-def _finished(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """Cut sorted rows between rankings, into frames of the canonical types."""
-    for frame in _whole_rankings(frames, rows):
-        yield frame.with_columns(pl.col(n).cast(kind) for n, kind in _SCHEMA.items() if n in frame)
-
-
 def _whole_rankings(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """Cut sorted rows between rankings."""
     rest = None
     for frame in frames:
         rest = frame if rest is None else pl.concat([rest.drop("first"), frame])

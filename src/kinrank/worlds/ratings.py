@@ -31,7 +31,7 @@ class Ratings(World):
         threshold: By default 3 for MovieLens, 5 for Jester, and otherwise the middle of the range.
         items: How many of the most liked items to keep.
         users: The most users to serve.
-        features: A mapping of item id to vector, to use in place of the SVD.
+        features: Items, as `Ranker` takes them, whose features to use in place of the SVD.
         columns: Maps "user", "item" and "rating" to the source's own names.
     """
 
@@ -99,7 +99,7 @@ def _likes(frame: pl.DataFrame, threshold: float, items: int) -> tuple[list[str]
 
 
 def _lined_up(features: Any, wanted: list[str]) -> Floats:
-    ids, vectors = parse_items("features", features)
+    ids, vectors, *_ = parse_items("features", features)
     rows = {str(id): row for row, id in enumerate(ids)}
     if missing := [id for id in wanted if id not in rows]:
         raise ValueError(f"features has no vector for the rated items {checks.show(missing)}")

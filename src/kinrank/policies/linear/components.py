@@ -33,7 +33,9 @@ class Components(Sharing):
     cluster_of: Ints  # (users,)
     clusters: Ridges
     sizes: Ints  # (clusters,)
-    count: int = 1  # of clusters
+    count: int = 1  # of clusters' slots, some of which may have been emptied since
+    emptied: Ints  # (clusters,) a stack of those
+    spare: int = 0  # its height
     largest: int = 0
     members: Ints  # (users,) the largest cluster's, in any order: newcomers are linked to them
     places: Ints  # (users,) where each of them stands in `members`
@@ -52,6 +54,7 @@ class Components(Sharing):
             cluster_of=np.zeros(0, np.int64),
             clusters=Ridges.empty(ridge, dim, 1),
             sizes=np.zeros(1, np.int64),
+            emptied=np.zeros(0, np.int64),
             members=np.zeros(0, np.int64),
             places=np.zeros(0, np.int64),
         )
@@ -62,7 +65,7 @@ class Components(Sharing):
         self.users.reserve(users)
         self.clusters.reserve(users)
         self.cluster_of = grown(self.cluster_of, users, ABSENT)
-        for name in ("tastes", "radii", "sizes", "members", "places"):
+        for name in ("tastes", "radii", "sizes", "emptied", "members", "places"):
             setattr(self, name, grown(getattr(self, name), users))
 
     def labels(self, users: int) -> Ints:
@@ -98,6 +101,29 @@ class Components(Sharing):
                 self._cut(arc)
             arc = following
 
+    @kernel
+    def fade(self, factor: float) -> None:
+        self.population.fade(factor)
+        self.users.fade(factor)
+        self.clusters.fade(factor)
+
+    def forget(self, user: int) -> None:
+        while (arc := int(self.graph.first[user])) != END:
+            self._cut(arc)
+        # The user is now a cluster alone.
+        cluster = self.cluster_of[user]
+        self.population.subtract(self.users, user)
+        self.users.clear(user)
+        self.clusters.clear(cluster)
+        self.cluster_of[user] = ABSENT
+        self.tastes[user] = self.radii[user] = self.sizes[cluster] = 0
+        self.joined -= 1
+        if cluster == self.largest:
+            self._find_largest()
+        if cluster != self.largest:
+            self.emptied[self.spare] = cluster
+            self.spare += 1
+
     @inlined
     def _radius(self, examined: float) -> float:
         root = math.sqrt(1 + math.log1p(examined))
@@ -127,7 +153,11 @@ class Components(Sharing):
         if leavers == 0:
             return
         old, new = self.cluster_of[self.graph.queues[0, 0]], self.count
-        self.count += 1
+        if self.spare:
+            self.spare -= 1
+            new = self.emptied[self.spare]
+        else:
+            self.count += 1
         for user in self.graph.queues[:leavers, 0]:
             self.cluster_of[user] = new
             self.clusters.absorb(new, self.users, user, 1.0)

@@ -17,9 +17,11 @@ from kinrank.policies.linear.sharing import Sharing
 class Linear(Model):
     sharing: Sharing
     exploration: float
-    factor: Floats  # work space, like the next two
+    factor: Floats
     taste: Floats  # (d,)
     work: Floats  # (d, TILE)
+
+    scratch = ("factor", "taste", "work")
 
     @classmethod
     def over(cls, sharing: Sharing, dim: int, exploration: float) -> Self:
@@ -46,6 +48,13 @@ class Linear(Model):
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
         self.sharing.learn(user, seen, rng)
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        self.sharing.fade(factor)
+
+    def forget(self, user: int) -> None:
+        self.sharing.forget(user)
 
 
 class Sampled(Linear):

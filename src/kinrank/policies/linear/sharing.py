@@ -27,6 +27,12 @@ class Sharing(Struct):
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
         raise NotImplementedError
 
+    def fade(self, factor: float) -> None:
+        raise NotImplementedError
+
+    def forget(self, user: int) -> None:
+        pass
+
     def labels(self, users: int) -> Ints:
         return np.zeros(users, np.int64)
 
@@ -47,6 +53,10 @@ class Pooled(Sharing):
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
         self.everyone.learn(0, seen)
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        self.everyone.fade(factor)
 
 
 class Separate(Sharing):
@@ -80,3 +90,12 @@ class Separate(Sharing):
         self.population.learn(seen)
         if user >= 0:
             self.users.learn(user, seen)
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        self.population.fade(factor)
+        self.users.fade(factor)
+
+    def forget(self, user: int) -> None:
+        self.population.subtract(self.users, user)
+        self.users.clear(user)

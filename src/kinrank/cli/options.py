@@ -1,0 +1,89 @@
+"""Options that several commands share, and what they stand for."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from kinrank import checks, clicks, policies
+from kinrank.cli.output import say
+
+if TYPE_CHECKING:
+    from kinrank import tables
+
+Log = Annotated[Path, Option(help="The click log.")]
+Id = Annotated[str | None, Option(help="The catalogue's column of ids.")]
+Features = Annotated[
+    list[str] | None,
+    Option(help="Feature columns, as a,b. By default every numeric one; '' takes none."),
+]
+Categories = Annotated[
+    list[str] | None, Option(help="Columns whose values each become a feature, as a,b.")
+]
+Columns = Annotated[
+    list[str] | None, Option(help="The log's own column names, as user=visitor,item=sku.")
+]
+Policy = Annotated[
+    str | None, Option(help="A policy's name. By default MixtureTS, or Thompson without features.")
+]
+Weights = Annotated[
+    str | None, Option(help="For a grid: each slot's chance of being looked at, as 1,0.6,0.4.")
+]
+Explore = Annotated[float, Option(help="The chance that a slot is filled at random.")]
+HalfLife = Annotated[
+    float | None, Option(help="The rounds of feedback after which a click counts half.")
+]
+
+
+def read_items(
+    path: Path, id: str | None, features: list[str] | None, categories: list[str] | None
+) -> "tables.Items":
+    from kinrank import tables
+
+    items = tables.read_items(path, id=id, features=_split(features), categories=_split(categories))
+    say(f"{path}: {items.describe()}")
+    return items
+
+
+def read_log(path: Path, columns: list[str] | None) -> "tables.Log":
+    from kinrank import tables
+
+    names: dict[str, str | None] = {}
+    for pair in _split(columns) or ():
+        ours, equals, theirs = pair.partition("=")
+        if not equals:
+            raise ValueError(f"--columns takes pairs such as user=visitor, not {pair!r}")
+        names[ours.strip()] = theirs.strip() or None
+    log = tables.read_log(path, columns=names)
+    unused = f"; not used: {', '.join(log.ignored)}" if log.ignored else ""
+    say(f"{path}: {', '.join(log.columns)}{unused}")
+    return log
+
+
+def policy(name: str | None) -> policies.Policy | None:
+    return None if name is None else checks.named("--policy", name, policies.POLICIES)()
+
+
+def click_model(weights: str | None) -> clicks.ClickModel:
+    if weights is None:
+        return clicks.Cascade()
+    try:
+        numbers = [float(weight) for weight in weights.split(",")]
+    except ValueError:
+        raise ValueError(f"--weights takes numbers such as 1,0.6,0.4, not {weights!r}") from None
+    return clicks.PositionBased(numbers)
+
+
+def check_output(out: Path, *inputs: Path) -> None:
+    """Fail before the work, and never write over an input."""
+    if out.is_dir() or not out.absolute().parent.is_dir():
+        raise ValueError(f"--out must name a file in a folder that exists, not {out}")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise ValueError(f"--out would overwrite the input {out}")
+
+
+def _split(given: list[str] | None) -> list[str] | None:
+    """An option may be repeated, and each may hold several names."""
+    if given is None:
+        return None
+    return [name.strip() for part in given for name in part.split(",") if name.strip()]

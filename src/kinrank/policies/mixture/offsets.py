@@ -1,0 +1,78 @@
+"""Each item's own appeal: what its features leave unexplained, for all users alike."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from kinrank.kernels.arrays import Floats, decay, grown
+from kinrank.kernels.items import Offer
+from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.struct import Struct
+from kinrank.policies.mixture.noise import Noise
+from kinrank.policies.mixture.spread import Spread
+
+GUESS = 0.15  # of the variance, in units of σ²·p(1 − p)
+DOUBT = 1.0
+BATCH = 1024  # items weighed at each refit
+
+
+class Offsets(Struct):
+    """An offset is N(0, σ²/precision) before any data, and learns from the tastes' errors.
+
+    The arrays end in a row that stays empty, for the row −1 of an item outside the catalogue.
+    """
+
+    exposures: Floats  # (items + 1,)
+    errors: Floats  # (items + 1,) Σ of the reward less exposure × the taste's estimate
+    items: int = 0
+    precision: float = 1.0
+    spread: Spread
+    cursor: int = 0
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(exposures=np.zeros(1), errors=np.zeros(1), spread=Spread.empty(1, DOUBT))
+
+    def reserve(self, items: int) -> None:
+        self.exposures = grown(self.exposures, items + 1)
+        self.errors = grown(self.errors, items + 1)
+        self.items = max(self.items, items)
+
+    @inlined
+    def mean(self, row: int) -> float:
+        return float(self.errors[row] / (self.exposures[row] + self.precision))
+
+    @inlined
+    def learn(self, row: int, exposure: float, error: float) -> None:
+        if row >= 0:
+            self.exposures[row] += exposure
+            self.errors[row] += error
+
+    @kernel
+    def add_draws(
+        self, offer: Offer, constant: float, scale: float, rng: Generator, scores: Floats
+    ) -> None:
+        for j in range(offer.count):
+            row = offer.rows[j]
+            variance = 1 / (self.exposures[row] + self.precision)
+            noise = scale * math.sqrt(variance) * rng.standard_normal()
+            scores[j] += constant + self.errors[row] * variance + noise
+
+    @kernel
+    def refit(self, noise: Noise) -> None:
+        """Weigh the next batch of items, and move the precision."""
+        for _ in range(min(BATCH, self.items)):
+            self.cursor = (self.cursor + 1) % self.items
+            known = 1 - self.precision / (self.exposures[self.cursor] + self.precision)
+            found = self.mean(self.cursor) ** 2 * self.precision / noise.variance
+            self.spread.note(0, found, known, known * known)
+            self.spread.children += 1
+        self.spread.step(self.items)
+        self.precision = 1 / (GUESS * noise.unit() * self.spread.ratio(0))
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        decay(self.exposures, factor)
+        decay(self.errors, factor)

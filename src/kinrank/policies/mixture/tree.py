@@ -1,0 +1,158 @@
+"""All that the mixture knows, and how a round changes it."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from kinrank.kernels import cholesky
+from kinrank.kernels.arrays import Floats, copy, dot, fill, multiply
+from kinrank.kernels.items import Observations
+from kinrank.kernels.jit import kernel
+from kinrank.kernels.struct import Struct
+from kinrank.policies.base import ANONYMOUS
+from kinrank.policies.mixture.basis import Basis
+from kinrank.policies.mixture.level import observe
+from kinrank.policies.mixture.offsets import Offsets
+from kinrank.policies.mixture.population import Population
+from kinrank.policies.mixture.priors import Priors
+from kinrank.policies.mixture.reshaping import reshape
+
+GROWTH = 0.03  # of the rounds, between the starts of two sweeps
+BATCH = 128  # users visited between two refits, at most
+CROWD_TRUST = 10.0  # how much nearer the crowd is to the users' mean than a cluster is, at most
+CROWD = -1  # in place of a cluster
+
+
+class Tree(Struct):
+    """Refitting is spread over rounds: a *sweep* visits one user in each, and places them anew."""
+
+    basis: Basis
+    population: Population
+    crowd: Floats  # the message of all anonymous visitors
+    offsets: Offsets
+    priors: Priors
+    rounds: float = 0.0
+    waited: int = 0  # rounds since the last sweep began
+    cursor: int = 0  # the next user to visit
+    stop: int = 0  # where this sweep ends
+    taste: Floats  # (d,) the open visitor's estimate
+    point: Floats  # (d,)
+
+    scratch = ("taste", "point")
+
+    @classmethod
+    def over(cls, basis: Basis) -> Self:
+        tree = cls(
+            basis=basis,
+            population=Population.empty(basis.dim),
+            crowd=cholesky.matrices(dim=basis.dim),
+            offsets=Offsets.empty(),
+            priors=Priors.empty(basis.dim, basis.varying),
+            taste=np.zeros(basis.dim),
+            point=np.zeros(basis.dim),
+        )
+        tree.refit()
+        return tree
+
+    @kernel
+    def open(self, user: int) -> int:
+        """Open any visitor and estimate their taste. Returns their likeliest cluster, or `CROWD`.
+
+        The crowd is centred on the users' mean, and serves newcomers too while there are none.
+        """
+        population, prior = self.population, self.population.prior
+        population.open(user)
+        cluster = CROWD
+        if population.count:
+            cluster = population.blend()
+        else:
+            copy(population.clusters.prior.mean, prior.mean)
+        if user == ANONYMOUS or cluster == CROWD:
+            cluster = CROWD
+            copy(self.crowd, population.message)
+            copy(population.clusters.prior.precision, prior.precision)
+            multiply(prior.precision, min(1.0 + population.count, CROWD_TRUST))
+            prior.factorise(population.message, population.factor)
+        prior.estimate(population.message, population.factor, self.taste)
+        return cluster
+
+    @kernel
+    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
+        population = self.population
+        self.open(user)
+        settled = population.settled(user)
+        if not population.has(user):
+            fill(population.message, 0.0)
+        elif not settled:
+            population.withdraw(user)
+        for slot in range(seen.count):
+            exposure, reward = self._leave_to_taste(seen, slot)
+            if settled:
+                population.observe(user, self.point, exposure, reward)
+            else:
+                message = self.crowd if user == ANONYMOUS else population.message
+                observe(message, self.point, exposure, reward)
+        if user != ANONYMOUS:
+            population.members.rounds[user] += 1
+            if settled:
+                population.members.write(user, population.message)
+                population.clusters.settle(population.half(user) // 2)
+            else:
+                population.place(user, rng)
+        self._advance(rng)
+
+    @kernel
+    def _leave_to_taste(self, seen: Observations, slot: int) -> tuple[float, float]:
+        """Teach the noise and the offset. Returns what is left for the taste to learn, at `point`.
+
+        The offset and the taste each learn from the reward less the other's estimate.
+        """
+        noise, row = self.population.clusters.noise, seen.rows[slot]
+        exposure, reward = seen.exposures[slot], seen.rewards[slot]
+        self.basis.locate(seen.vectors[slot], self.point)
+        by_taste, offset = dot(self.point, self.taste), self.offsets.mean(row)
+        weight = noise.weight(by_taste + offset)
+        noise.learn(exposure, reward, by_taste + offset, self.population.doubt(self.point))
+        self.offsets.learn(row, weight * exposure, weight * (reward - exposure * by_taste))
+        return weight * exposure, weight * (reward - exposure * offset)
+
+    @kernel
+    def _advance(self, rng: Generator) -> None:
+        population = self.population
+        self.rounds += 1
+        self.waited += 1
+        if self.cursor == self.stop:
+            if self.waited < GROWTH * self.rounds:
+                return
+            self.waited, self.cursor, self.stop = 0, 0, population.end
+        if self.cursor < self.stop:
+            if population.has(self.cursor):
+                population.withdraw(self.cursor)
+                cluster = population.place(self.cursor, rng)
+                population.clusters.note_overlaps(cluster)
+                self.priors.weigh_user(population, cluster)
+            self.cursor += 1
+        if self.cursor == self.stop:
+            reshape(population.clusters, population.moved)
+            population.generation += 1
+        if self.cursor == self.stop or self.priors.users.children >= BATCH:
+            self.refit()
+
+    @kernel
+    def refit(self) -> None:
+        noise = self.population.clusters.noise
+        noise.refit()
+        self.offsets.refit(noise)
+        self.priors.refit(self.population, self.crowd)
+
+    @kernel
+    def fade(self, factor: float) -> None:
+        """A user's own data catch up, and their share is made anew, when they are next placed."""
+        self.rounds *= factor
+        self.population.clock -= math.log(factor)
+        self.population.clusters.fade(factor)
+        self.population.clusters.noise.fade(factor)
+        self.offsets.fade(factor)
+        multiply(self.crowd, factor)

@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from kinrank import load
+
+LEARN = ("learn", "--items", "items.csv", "--log", "log.csv", "--out", "model")
+
+
+@pytest.fixture(autouse=True)
+def _files(kinrank):
+    Path("items.csv").write_text(
+        "id,title,price,kind\n007,[red]Gold\x1b[2J,3,film\n12,Up,2,film\n13,Emma,1,book\n"
+    )
+    rows = "".join(f"{n},ann,1,12,0,home\n{n},ann,2,007,1,home\n" for n in range(40))
+    Path("log.csv").write_text(
+        f"request,visitor,position,item,clicked,page\n{rows}0,ann,3,99,0,home\n"
+    )
+
+
+def test_a_model_is_built_from_files_and_ranks(kinrank):
+    said = kinrank(*LEARN, "--categories", "kind", "--columns", "ranking_id=request,user=visitor")
+    assert said.splitlines() == [
+        "Learned from 40 rankings: 80 rows, 80 of them examined, and 40 clicks.",
+        "Set aside 1 row(s) of items that are not in the catalogue.",
+    ]
+    assert all(words in kinrank.said for words in ("features: 'price'", "'kind'", "not used: page"))
+    before = Path("model").read_bytes()
+    ranking = json.loads(kinrank("rank", "model", "--user", "ann", "-k", "2", "--json"))
+    assert (ranking["user"], ranking["items"][0], len(ranking["items"])) == ("ann", "007", 2)
+    table = kinrank("rank", "model", "--user", "Ann")
+    assert "[red]Gold [2J" in table
+    assert "does not know the user 'Ann'" in kinrank.said
+    assert Path("model").read_bytes() == before
+
+
+def test_options_reach_the_model(kinrank):
+    options = ["--features", "", "--policy", "ucb1", "--weights", "1,0.5,0.5", "--explore", "1"]
+    kinrank(*LEARN, *options, "--half-life", "1000")
+    ranker = load("model")
+    assert ranker.predict() == {"007": 1, "12": 0, "13": 0}
+    assert ranker.rank(k=2).propensities == (1 / 3, 1 / 2)
+    assert (ranker._settings.half_life, ranker._settings.weights) == (1000, (1, 0.5, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--columns", "visitor"], "pairs such as"),
+        (["--columns", "item=page"], "Do its item ids match"),
+        (["--policy", "best"], "must be one of"),
+        (["--weights", "a"], "numbers such as"),
+        (["--out", "log.csv"], "overwrite the input"),
+        (["--out", "nowhere/model"], "folder that exists"),
+        (["--items", "missing.csv"], "does not exist"),
+    ],
+)
+def test_a_mistake_is_one_message_and_writes_nothing(kinrank, arguments, cause):
+    assert cause in kinrank(*LEARN, *arguments, fails=True)
+    assert not Path("model").exists()
+
+
+def test_ranking_needs_a_model(kinrank):
+    assert "not a kinrank model" in kinrank("rank", "items.csv", fails=True)
+    assert "No such file" in kinrank("rank", "model", fails=True)
