@@ -54,7 +54,7 @@ def _coded(ids: pl.Series) -> tuple[list[Any], Ints]:
     distinct = ids.unique(maintain_order=True)
     places = pl.Series(np.arange(len(distinct)))
     codes = ids.replace_strict(distinct, places, return_dtype=pl.Int64)
-    return distinct.to_list(), np.array(codes)
+    return distinct.to_list(), np.array(codes, np.int64)
 
 
 class Batch(Struct):

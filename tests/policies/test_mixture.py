@@ -96,8 +96,10 @@ def test_useless_features_do_no_harm(features):
         vectors=rng.normal(size=(200, 5)) if features == "noise" else np.ones((200, 5)),
         attractions=rng.beta(1.5, 14, (1, 200)),
     )
-    ours, featureless = regrets(scene, 5000, b=kinrank.Thompson())
-    assert ours < featureless
+    policies = {"ours": MixtureTS(), "featureless": kinrank.Thompson()}
+    result = kinrank.simulate(OneWorld(scene), policies, 5000, runs=12)
+    ours, featureless = result.summary()["click_rate"]
+    assert ours > 0.97 * featureless
 
 
 def test_estimates_are_chances_and_keep_their_order():

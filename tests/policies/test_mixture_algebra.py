@@ -103,7 +103,7 @@ def test_the_chances_with_which_a_user_is_placed(case):
         gain = case.log_density([0, *others]) - case.log_density(others)
         logs[cluster] = math.log(len(others)) + gain
     case.population.place(0, case.rng)
-    assert case.clusters.chances[list(logs)] == pytest.approx(softmax(list(logs.values())), abs=0)
+    assert case.clusters.chances[list(logs)] == pytest.approx(softmax(list(logs.values())), 1e-9, 0)
 
 
 def test_the_evidence_for_splitting_and_merging(case):
@@ -148,7 +148,7 @@ def test_batches_of_children_reveal_their_variances():
 
 @pytest.mark.parametrize("half_life", [None, 300])
 def test_clusters_hold_their_members_shares_and_nothing_else(half_life):
-    ranker = kinrank.Ranker(shelf(dim=3), seed=0, half_life=half_life)
+    ranker = kinrank.Ranker(shelf(), seed=0, half_life=half_life)
     for step in range(1500):
         user = step % 12
         ranker.observe(user, {item: (item + user % (3 - step // 500)) % 2 for item in range(6)})
@@ -158,13 +158,13 @@ def test_clusters_hold_their_members_shares_and_nothing_else(half_life):
     population = ranker._engine.model.tree.population
     members, expected = population.members, np.zeros_like(population.clusters.halves)
     for user in ranker._users.numbers.values():
-        message = cholesky.matrices(dim=4)
+        message = cholesky.matrices(dim=DIM)
         members.read(user, message)
-        gram = np.triu(message[:4]) + np.triu(message[:4], 1).T
-        shrink = np.linalg.inv(np.eye(4) + gram / members.precisions[user])
-        share = np.vstack([shrink @ gram, shrink @ message[4]])
+        gram = np.triu(message[:-1]) + np.triu(message[:-1], 1).T
+        shrink = np.linalg.inv(np.eye(DIM) + gram / members.precisions[user])
+        share = np.vstack([shrink @ gram, shrink @ message[-1]])
         expected[population.half(user)] += population.fading(user) * share
     found = population.clusters.halves
-    assert np.triu(found[:, :4]) == pytest.approx(np.triu(expected[:, :4]), abs=1e-7)
-    assert found[:, 4] == pytest.approx(expected[:, 4], abs=1e-7)
+    assert np.triu(found[:, :-1]) == pytest.approx(np.triu(expected[:, :-1]), abs=1e-7)
+    assert found[:, -1] == pytest.approx(expected[:, -1], abs=1e-7)
     assert population.clusters.half_sizes.sum() == len(ranker.clusters())

@@ -15,6 +15,8 @@ from kinrank.policies.mixture.noise import Noise
 
 MOST_CLUSTERS = 32
 LOG_FOUNDING_WEIGHT = -4.0  # against ln(size) for joining: a lone user needs evidence to leave
+# Older halves choose their members more sharply, which parts groups that the users' prior spans.
+SHARPEN_AT, SHARPNESS = 4, 4.0
 
 
 class Clusters(Struct):
@@ -32,7 +34,6 @@ class Clusters(Struct):
     factors: Floats  # (slots)
     means: Floats  # (slots, d)
     ages: Ints  # (slots,) sweeps since the halves were dealt at random
-    overlaps: Floats  # (slots, slots) −ln of members' chances against a second cluster, this sweep
     chances: Floats  # (slots,)
     message: Floats
     factor: Floats
@@ -51,7 +52,6 @@ class Clusters(Struct):
             factors=cholesky.matrices(slots, dim=dim),
             means=np.zeros((slots, dim)),
             ages=np.zeros(slots, np.int64),
-            overlaps=np.zeros((slots, slots)),
             chances=np.zeros(slots),
             message=cholesky.matrices(dim=dim),
             factor=cholesky.matrices(dim=dim),
@@ -114,6 +114,19 @@ class Clusters(Struct):
             self.refresh(cluster)
 
     @kernel
+    def scatter(self) -> float:
+        """The variance that clusters add to an attraction through the features, over σ²."""
+        scatter = 0.0
+        for j in range(1, self.means.shape[1]):
+            members, sums, squares = 1e-12, 0.0, 0.0
+            for cluster in range(self.used):
+                members += self.size(cluster)
+                sums += self.size(cluster) * self.means[cluster, j]
+                squares += self.size(cluster) * self.means[cluster, j] ** 2
+            scatter += squares / members - (sums / members) ** 2
+        return max(scatter, 0.0) / self.noise.variance
+
+    @kernel
     def evidence(self, cluster: int) -> float:
         """A cluster's log evidence. It is left gathered."""
         self.gather(cluster)
@@ -148,13 +161,6 @@ class Clusters(Struct):
         return chosen
 
     @kernel
-    def note_overlaps(self, drawn: int) -> None:
-        """Count how near the last draw came to each other cluster."""
-        for other in range(self.used):
-            if self.chances[other] > 0:
-                self.overlaps[drawn, other] += math.log1p(self.chances[other] / self.chances[drawn])
-
-    @kernel
     def second_half_chance(self, cluster: int, share: Floats) -> float:
         if self.ages[cluster] == 0:
             return 0.5
@@ -164,6 +170,8 @@ class Clusters(Struct):
             without = self.evidence_of(self.message)
             add_scaled(self.message, share, 1.0)
             odds += (self.evidence_of(self.message) - without) * (1 if side else -1)
+        if self.ages[cluster] >= SHARPEN_AT:
+            odds *= SHARPNESS
         return 1 / (1 + math.exp(-min(max(odds, -30.0), 30.0)))
 
 

@@ -18,9 +18,10 @@ from kinrank.policies.mixture.tree import CROWD, Tree
 
 # What each posterior deviation is multiplied by in a draw. Exploring one user's quirks, or one
 # item's, pays only with traffic, so those two scales reach half their size at the counts given.
-CLUSTER_SCALE = 0.9
-USER_SCALE, USER_ROUNDS = 0.7, 80.0
-OFFSET_SCALE, EXPOSURES_PER_ITEM = 0.8, 5.0
+CLUSTER_SCALE = 0.95
+USER_SCALE, USER_ROUNDS = 0.8, 80.0
+OFFSET_SCALE, EXPOSURES_PER_ITEM = 0.95, 5.0
+LEAST_NEED = 0.55
 
 EDGE = 1e-6  # estimates nearer than this to 0 or 1 are squeezed, and keep their order
 
@@ -63,7 +64,9 @@ class Mixture(Model):
         constant = tree.basis.translate(self.drawn, self.weights)
         offer.score(self.weights, scores)
         traffic = noise.exposures / (noise.exposures + EXPOSURES_PER_ITEM * tree.offsets.items)
-        scale = OFFSET_SCALE * traffic * math.sqrt(noise.variance)
+        # Users who differ are shown different items anyway.
+        need = LEAST_NEED + (1 - LEAST_NEED) * tree.offsets.accord
+        scale = OFFSET_SCALE * traffic * need * math.sqrt(noise.variance)
         tree.offsets.add_draws(offer, constant, scale, rng, scores)
 
         count = top_k(scores[: offer.count], LENGTH, int(rng.random() * 2.0**53), best.positions)

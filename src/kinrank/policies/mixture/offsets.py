@@ -14,7 +14,8 @@ from kinrank.policies.mixture.noise import Noise
 from kinrank.policies.mixture.spread import Spread
 
 GUESS = 0.15  # of the variance, in units of σ²·p(1 − p)
-DOUBT = 1.0
+DOUBT = 1.2
+FOCUS = 4.0
 BATCH = 1024  # items weighed at each refit
 
 
@@ -28,6 +29,7 @@ class Offsets(Struct):
     errors: Floats  # (items + 1,) Σ of the reward less exposure × the taste's estimate
     items: int = 0
     precision: float = 1.0
+    accord: float = 1.0  # falls from 1 as users come to differ by more than offsets do
     spread: Spread
     cursor: int = 0
 
@@ -61,13 +63,20 @@ class Offsets(Struct):
             scores[j] += constant + self.errors[row] * variance + noise
 
     @kernel
-    def refit(self, noise: Noise) -> None:
-        """Weigh the next batch of items, and move the precision."""
+    def refit(self, noise: Noise, diversity: float) -> None:
+        """Weigh the next batch of items, and move the precision.
+
+        Appeal has a long upper tail, which only the most shown items reveal, so they count most.
+        But their errors also reflect who was shown them, so that preference fades with `accord`.
+        `diversity` is the variance between users, over σ².
+        """
+        self.accord = 1 / (1 + 4 * diversity * self.precision)
         for _ in range(min(BATCH, self.items)):
             self.cursor = (self.cursor + 1) % self.items
             known = 1 - self.precision / (self.exposures[self.cursor] + self.precision)
             found = self.mean(self.cursor) ** 2 * self.precision / noise.variance
-            self.spread.note(0, found, known, known * known)
+            weight = known ** (FOCUS * self.accord)
+            self.spread.note(0, weight * found, weight * known, weight * known * known)
             self.spread.children += 1
         self.spread.step(self.items)
         self.precision = 1 / (GUESS * noise.unit() * self.spread.ratio(0))

@@ -17,7 +17,7 @@ from kinrank.policies.mixture.spread import Spread
 # First guesses at the variance of an attraction, in units of σ²·p(1 − p): what the features
 # together give, and what the constant gives. Each has the deviations of its log's prior.
 USER_GUESS, USER_CONSTANT, USER_DOUBTS = 0.8, 0.4, (1.5, 0.45)
-CLUSTER_GUESS, CLUSTER_CONSTANT, CLUSTER_DOUBTS = 2.0, 0.3, (1.0, 0.1)
+CLUSTER_GUESS, CLUSTER_CONSTANT, CLUSTER_DOUBTS = 3.0, 0.45, (1.0, 0.1)
 INHERITED = 0.5  # the power with which clusters take the users' ratios between features
 CENTRE_PART = 0.15  # the centre's variance, over the clusters'
 

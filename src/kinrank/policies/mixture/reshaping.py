@@ -6,9 +6,10 @@ which would otherwise stand for one assignment of the members and not for all th
 
 import math
 
-from kinrank.kernels.arrays import Ints, add_scaled, fill
+from kinrank.kernels.arrays import Ints, add_scaled
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters
+from kinrank.policies.mixture.survey import Survey
 
 # Log odds of two clusters against one. The gap keeps a pair from parting and joining by turns.
 SPLIT_ABOVE = 3.0
@@ -19,20 +20,19 @@ MERGED = -1  # in place of an age: a cluster changes at most once a sweep
 
 
 @kernel
-def reshape(clusters: Clusters, moved: Ints) -> None:
+def reshape(clusters: Clusters, survey: Survey, moved: Ints) -> None:
     """End a sweep, and write where each half's members have gone."""
     for half in range(moved.size):
         moved[half] = half
     used = clusters.used
     for cluster in range(used):
         if clusters.size(cluster):
-            _merge_with_nearest(clusters, cluster, moved)
+            _merge_with_nearest(clusters, survey, cluster, moved)
     for cluster in range(used):
         if clusters.ages[cluster] == MERGED:
             clusters.ages[cluster] = 1
         else:
-            _split_or_wait(clusters, cluster, moved)
-    fill(clusters.overlaps, 0.0)
+            _split_or_wait(clusters, survey, cluster, moved)
     while clusters.used and clusters.size(clusters.used - 1) == 0:
         clusters.used -= 1
 
@@ -52,7 +52,6 @@ def pair_odds(clusters: Clusters, a: int, b: int) -> float:
     """The log odds of two clusters being two, and not one."""
     apart = clusters.evidence(a) + clusters.evidence(b)
     apart += _prior_odds(clusters.size(a), clusters.size(b))
-    apart += clusters.overlaps[a, b] + clusters.overlaps[b, a]
     for half in range(2 * a, 2 * a + 2):
         add_scaled(clusters.message, clusters.halves[half], 1.0)
     return float(apart - clusters.evidence_of(clusters.message))
@@ -65,12 +64,14 @@ def _prior_odds(first: int, second: int) -> float:
 
 
 @kernel
-def _merge_with_nearest(clusters: Clusters, cluster: int, moved: Ints) -> None:
+def _merge_with_nearest(clusters: Clusters, survey: Survey, cluster: int, moved: Ints) -> None:
     lowest, nearest = MERGE_BELOW, -1
     for other in range(cluster + 1, clusters.used):
-        odds = pair_odds(clusters, cluster, other) if clusters.size(other) else math.inf
-        if odds < lowest:
-            lowest, nearest = odds, other
+        if clusters.size(other):
+            odds = pair_odds(clusters, cluster, other)
+            odds += survey.overlaps[cluster, other] + survey.overlaps[other, cluster]
+            if odds < lowest:
+                lowest, nearest = odds, other
     if nearest >= 0:
         # The two become the halves, so a wrong merge is soon undone.
         _move(clusters, 2 * cluster + 1, 2 * cluster, moved)
@@ -80,12 +81,16 @@ def _merge_with_nearest(clusters: Clusters, cluster: int, moved: Ints) -> None:
 
 
 @kernel
-def _split_or_wait(clusters: Clusters, cluster: int, moved: Ints) -> None:
+def _split_or_wait(clusters: Clusters, survey: Survey, cluster: int, moved: Ints) -> None:
     vacancy, sizes = clusters.vacancy(), clusters.half_sizes[2 * cluster :]
     clusters.ages[cluster] += 1
     if sizes[0] == 0 or sizes[1] == 0:
         clusters.ages[cluster] = 0
-    elif vacancy < MOST_CLUSTERS and split_odds(clusters, cluster) > SPLIT_ABOVE:
+    elif (
+        vacancy < MOST_CLUSTERS
+        and split_odds(clusters, cluster) + survey.narrowing_gain(cluster) > SPLIT_ABOVE
+    ):
+        survey.note_split(cluster)
         _move(clusters, 2 * cluster + 1, 2 * vacancy, moved)
         clusters.ages[cluster] = clusters.ages[vacancy] = 0
     elif clusters.ages[cluster] > PATIENCE:

@@ -18,6 +18,7 @@ from kinrank.policies.mixture.offsets import Offsets
 from kinrank.policies.mixture.population import Population
 from kinrank.policies.mixture.priors import Priors
 from kinrank.policies.mixture.reshaping import reshape
+from kinrank.policies.mixture.survey import Survey
 
 GROWTH = 0.03  # of the rounds, between the starts of two sweeps
 BATCH = 128  # users visited between two refits, at most
@@ -33,6 +34,7 @@ class Tree(Struct):
     crowd: Floats  # the message of all anonymous visitors
     offsets: Offsets
     priors: Priors
+    survey: Survey
     rounds: float = 0.0
     waited: int = 0  # rounds since the last sweep began
     cursor: int = 0  # the next user to visit
@@ -50,6 +52,7 @@ class Tree(Struct):
             crowd=cholesky.matrices(dim=basis.dim),
             offsets=Offsets.empty(),
             priors=Priors.empty(basis.dim, basis.varying),
+            survey=Survey.empty(basis.dim),
             taste=np.zeros(basis.dim),
             point=np.zeros(basis.dim),
         )
@@ -131,11 +134,13 @@ class Tree(Struct):
             if population.has(self.cursor):
                 population.withdraw(self.cursor)
                 cluster = population.place(self.cursor, rng)
-                population.clusters.note_overlaps(cluster)
+                self.survey.note(population, population.half(self.cursor))
                 self.priors.weigh_user(population, cluster)
             self.cursor += 1
         if self.cursor == self.stop:
-            reshape(population.clusters, population.moved)
+            reshape(population.clusters, self.survey, population.moved)
+            self.priors.users.scale += math.log(max(self.survey.narrowing, 1e-3))
+            self.survey.clear()
             population.generation += 1
         if self.cursor == self.stop or self.priors.users.children >= BATCH:
             self.refit()
@@ -144,8 +149,12 @@ class Tree(Struct):
     def refit(self) -> None:
         noise = self.population.clusters.noise
         noise.refit()
-        self.offsets.refit(noise)
         self.priors.refit(self.population, self.crowd)
+        diversity = self.population.clusters.scatter()
+        if self.population.count > 1:
+            for j in range(self.basis.varying):
+                diversity += 1 / self.population.precision[1 + j]
+        self.offsets.refit(noise, diversity)
 
     @kernel
     def fade(self, factor: float) -> None:
