@@ -1,4 +1,4 @@
-"""`Ranker.learn` on shuffled Parquet logs, beside a NumPy loop that keeps the same statistics.
+"""`Ranker.learn` on Parquet logs, beside a NumPy loop that keeps the same statistics.
 
 Lists have 4 rows; there are 1,000 items with 20 features, and 10,000 users. Each measurement runs
 in a process of its own, so that its peak memory is its own.
@@ -19,7 +19,7 @@ ITEMS, DIM, USERS, K = 1_000, 20, 10_000, 4
 FEATURES = np.random.default_rng(0).standard_normal((ITEMS, DIM)) / np.sqrt(DIM)
 
 
-def write_log(path, rows):
+def write_log(path, rows, shuffled):
     rng, lists = np.random.default_rng(rows), rows // K
     items = (rng.integers(ITEMS, size=(lists, 1)) + 7 * np.arange(K)) % ITEMS
     log = {
@@ -30,7 +30,7 @@ def write_log(path, rows):
         "item": items.ravel(),
         "clicked": rng.random(rows) < 0.1,
     }
-    pl.DataFrame(log).sample(fraction=1, shuffle=True, seed=0).write_parquet(path)
+    pl.DataFrame(log)[rng.permutation(rows) if shuffled else slice(None)].write_parquet(path)
 
 
 def numpy_loop(path):
@@ -75,25 +75,29 @@ def apart(function, *arguments):
 
 
 def main():
-    per_user = kinrank.CascadeLinTS(per_user=True)
-    jobs = [("NumPy loop", None, 10**7)]
-    jobs += [("CascadeLinTS per user", per_user, rows) for rows in (10**7, 5 * 10**6, 25 * 10**5)]
-    jobs += [("MixtureTS", kinrank.MixtureTS(), 25 * 10**5)]
-    print(f"{'Learner':<24}{'Rows':>12}{'Seconds':>9}{'Rows/s':>11}{'Ratio':>7}{'Peak MB':>9}")
+    per_user, most = kinrank.CascadeLinTS(per_user=True), 10**7
+    jobs = []
+    for shuffled in (False, True):
+        jobs += [("NumPy loop", None, most, shuffled), ("CascadeLinTS", per_user, most, shuffled)]
+    jobs += [("CascadeLinTS", per_user, most // part, True) for part in (2, 4)]
+    jobs += [("MixtureTS", kinrank.MixtureTS(), most // 10, True)]
+    print(f"{'Learner':<14}{'Rows':>11}{'Shuffled':>9}{'Rows/s':>11}{'Ratio':>7}{'Peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
-        paths = {rows: Path(folder, f"{rows}.parquet") for rows in [4000] + [j[2] for j in jobs]}
-        for rows, path in paths.items():
-            apart(write_log, path, rows)
-        for name, policy, rows in jobs:
+        warm_up = Path(folder, "small.parquet")
+        write_log(warm_up, 4000, True)
+        for name, policy, rows, shuffled in jobs:
+            path = Path(folder, f"{rows}-{shuffled}.parquet")
+            if not path.exists():
+                apart(write_log, path, rows, shuffled)
             if policy:
-                apart(learn, paths[4000], policy)  # so that the compiler's memory is not counted
-            seconds, peak, estimates = apart(timed, paths[rows], paths[4000], policy)
+                apart(learn, warm_up, policy)  # so that the compiler's memory is not counted
+            seconds, peak, estimates = apart(timed, path, warm_up, policy)
             if policy is None:
                 base_rate, expected = rows / seconds, estimates
-            elif rows == 10**7:
+            elif rows == most:
                 np.testing.assert_allclose(estimates, expected, atol=1e-9)
             rate = f"{rows / seconds:>11,.0f}{rows / seconds / base_rate:>7.1f}"
-            print(f"{name:<24}{rows:>12,}{seconds:>9.1f}{rate}{peak:>9,.0f}", flush=True)
+            print(f"{name:<14}{rows:>11,}{shuffled!s:>9}{rate}{peak:>9,.0f}", flush=True)
 
 
 if __name__ == "__main__":

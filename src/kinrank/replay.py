@@ -1,6 +1,7 @@
 """Learning from a click log, a batch at a time."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.kernels.items import UNLISTED, Offer
 from kinrank.kernels.jit import kernel
 from kinrank.kernels.struct import Struct
-from kinrank.policies.base import ANONYMOUS
 from kinrank.snapshot import State
 from kinrank.tables import read_log
 
@@ -27,25 +27,33 @@ SET_ASIDE = {
 
 
 def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
-    """Other threads get the lock between batches."""
+    """One batch is learned while the next is read. Other threads get the lock between them."""
     counts = dict.fromkeys([*USED, *SET_ASIDE], 0)
-    _, catalog, users, engine = state
-    for frame in read_log(log)._batches():
-        items, codes = _coded(frame["item"])
-        batch = Batch.of(frame, codes, len(items))
+
+    def learn(batch: Batch, items: list[Any], visitors: list[Any], visits: Ints) -> None:
+        _, catalog, users, engine = state
         with lock:
             rows = np.array([catalog.roster.rows.get(str(item), UNLISTED) for item in items])
             batch.positions = np.where(rows == UNLISTED, UNLISTED, catalog.positions[rows])
             batch.examine(engine.weights)
             taught = np.flatnonzero(batch.lengths)
-            numbers = np.full(len(taught), ANONYMOUS)
-            if "user" in frame.columns:
-                visitors, codes = _coded(frame["user"].gather(batch.starts[taught]))
-                numbers = np.array([users.admit(user) for user in visitors], np.int64)[codes]
+            numbers = users.admit_many(visitors, visits[taught])
             engine.seen.reserve(int(batch.lengths.max()))
             batch.teach(engine, catalog.offer, taught, numbers)
         for name in counts:
             counts[name] += getattr(batch, name)
+
+    with ThreadPoolExecutor(1) as pool:
+        learning = pool.submit(int)
+        for frame in read_log(log)._batches():
+            items, codes = _coded(frame["item"])
+            batch = Batch.of(frame, codes, len(items))
+            visitors, visits = [None], np.zeros_like(batch.lengths)
+            if "user" in frame.columns:
+                visitors, visits = _coded(frame["user"].gather(batch.starts[:-1]))
+            learning.result()
+            learning = pool.submit(learn, batch, items, visitors, visits)
+        learning.result()
     return counts
 
 

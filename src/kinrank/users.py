@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from kinrank.engine import Engine
 from kinrank.ids import Id, key_of
+from kinrank.kernels.arrays import Ints
 from kinrank.policies.base import ANONYMOUS, NEWCOMER
 
 
@@ -35,6 +38,13 @@ class Users:
         number = self.numbers[str(user)] = self.vacant.pop()
         self.ids[number] = user
         return number
+
+    def admit_many(self, visitors: list[Id | None], visits: Ints) -> Ints:
+        """The number for each visit, which is a place in `visitors`. Newcomers come in turn."""
+        numbers = np.array([self.find(visitor) for visitor in visitors], np.int64)
+        for place in visits[numbers[visits] == NEWCOMER].tolist():
+            numbers[place] = self.admit(visitors[place])
+        return numbers[visits]
 
     def forget(self, user: object) -> None:
         number = self.numbers.pop(key_of("user", user), None)

@@ -160,3 +160,14 @@ def test_the_longest_ids_do_not_exhaust_the_memory_for_sorting():
     ids = pl.int_range(60_000, 0, -1, eager=True).cast(pl.String).str.pad_start(1_000, "0")
     frame = read_log(log_of(ranking_id=ids, user=ids, item=ids)).to_polars()
     assert frame["item"].equals(ids.reverse())
+
+
+@pytest.mark.parametrize("last_id", [0, 149_999, 150_000])
+def test_a_log_that_starts_in_order_is_still_sorted_and_checked(last_id):
+    ids = [*range(150_000), last_id]
+    table = pl.DataFrame({"ranking_id": ids, "user": ids, "item": 1, "clicked": 0})
+    table = table.with_columns(position=pl.Series([1] * 150_000 + [2]))
+    assert read_log(table).to_polars()["ranking_id"].cast(int).to_list() == sorted(ids)
+    if last_id < 150_000:
+        with pytest.raises(ValueError, match="more than one user"):
+            read_log(table.with_columns(user=pl.int_range(pl.len()))).to_polars()

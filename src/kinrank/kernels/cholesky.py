@@ -40,6 +40,25 @@ def add_outer(matrix: Floats, vector: Floats, weight: float) -> None:
 
 
 @kernel
+def add_outers(matrix: Floats, vectors: Floats, weights: Floats) -> None:
+    """`add_outer` for each of several vectors, with a 4 × 4 block at a time in registers."""
+    dim = matrix.shape[1]
+    for j in range(0, dim, WIDTH):
+        for i in range(j, dim, WIDTH):
+            at = j * dim + i
+            a, b = load(matrix, at), load(matrix, at + dim)
+            c, d = load(matrix, at + 2 * dim), load(matrix, at + 3 * dim)
+            for n in span(0, len(vectors)):
+                lead, part = vectors[n, j:], weights[n] * load(vectors[n], i)
+                a, b = a + lead[0] * part, b + lead[1] * part
+                c, d = c + lead[2] * part, d + lead[3] * part
+            store(matrix, at, a)
+            store(matrix, at + dim, b)
+            store(matrix, at + 2 * dim, c)
+            store(matrix, at + 3 * dim, d)
+
+
+@kernel
 def add_product(factor: Floats, scale: float, matrix: Floats) -> None:
     """Add scale·UᵀDU to a matrix."""
     dim = factor.shape[1]

@@ -42,7 +42,7 @@ def in_order(
     try:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
             screen = Screen(Path(folder))
-            row_bytes = _stage(frames, Path(folder), screen)
+            row_bytes, ordered = _stage(frames, Path(folder), screen)
             if not row_bytes:
                 return
             memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
@@ -50,10 +50,11 @@ def in_order(
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
                 log = _staged(database, folder, float_ids)
-                uneven = not screen.passes()
+                uneven = not ordered and not screen.passes()
                 if uneven:
                     _survey_rankings(database, log.columns, refuse)
-                for batch in database.sql(_sorting(log, uneven)).to_arrow_reader(_FETCH_ROWS):
+                rows = log if ordered else database.sql(_sorting(log, uneven))
+                for batch in rows.to_arrow_reader(_FETCH_ROWS):
                     yield pl.DataFrame(batch)
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise ValueError(
@@ -62,19 +63,45 @@ def in_order(
         ) from None
 
 
-def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> int:
-    """Write each frame to a file, and give the bytes in a row of the widest, or 0 for none."""
-    row_bytes = 0
+def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tuple[int, bool]:
+    """Write each frame to a file.
+
+    Gives the bytes in a row of the widest, or 0 for none, and whether all were in order already.
+    Frames are screened only once one turns out not to be.
+    """
+    row_bytes, ordered, last = 0, True, None
     for number, frame in enumerate(frames):
         row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
-        screen.add(frame)
         # Integers sort several times as fast as text.
         ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
-        frame.with_columns(column for column in ids if column is not None).write_parquet(
-            folder / f"{number}.parquet", compression="lz4", statistics=False
-        )
+        compact = frame.with_columns(column for column in ids if column is not None)
+        if ordered and not _goes_on_in_order(last, compact):
+            ordered = False
+            for path in folder.glob("*.parquet"):
+                screen.add(pl.read_parquet(path, glob=False).cast(frame.schema))
+        if not ordered:
+            screen.add(frame)
+        last = compact[-1:]
+        compact.write_parquet(folder / f"{number:09}.parquet", compression="lz4", statistics=False)
     pa.default_memory_pool().release_unused()
-    return row_bytes
+    return row_bytes, ordered
+
+
+def _goes_on_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
+    """Whether ranking ids count up with time, and each has one user and rising positions."""
+    if frame.schema.get("ranking_id") != pl.Int64 or (
+        last is not None and last.schema != frame.schema
+    ):
+        return False
+    ranking, position = pl.col("ranking_id"), pl.col("position")
+    within = (ranking == ranking.shift()) & (position > position.shift())
+    if "user" in frame.columns:
+        within &= pl.col("user").eq_missing(pl.col("user").shift())
+    follows = within | (ranking > ranking.shift())
+    if "timestamp" in frame.columns:
+        follows &= pl.col("timestamp") >= pl.col("timestamp").shift()
+    rows = frame if last is None else pl.concat([last, frame])
+    return bool(rows.select(follows.fill_null(False).slice(1).all()).item())
 
 
 def _staged(

@@ -12,8 +12,9 @@ from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.policies.base import NEWCOMER
-from kinrank.policies.linear.ridges import Ridges, Totals
+from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.sharing import Sharing
+from kinrank.policies.linear.totals import EVERYONE, Totals
 
 COMPLETE_UP_TO = 1000  # users; later ones get about 2·ln(users) random edges
 ABSENT = -1
@@ -78,11 +79,11 @@ class Components(Sharing):
         elif user == NEWCOMER and self.joined:
             self.clusters.read(self.largest, factor, response)
         else:
-            self.population.read(factor, response)
+            self.population.read(EVERYONE, factor, response)
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(seen)
+        self.population.learn(EVERYONE, seen)
         if user < 0:
             return
         if self.cluster_of[user] == ABSENT:

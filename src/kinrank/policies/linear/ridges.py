@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy, decay, fill, grown, multiply
+from kinrank.kernels.arrays import Floats, add_scaled, copy, decay, fill, grown
 from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import kernel
 from kinrank.kernels.struct import Struct
@@ -98,41 +98,3 @@ class Ridges(Struct):
         copy(self.work, self.factors[slot])
         add_scaled(self.responses[slot], source.responses[other], sign)
         self.exposures[slot] += sign * source.exposures[other]
-
-
-class Totals(Struct):
-    """A regression that is seldom read, so it keeps plain sums and factorises when asked."""
-
-    ridge: float
-    gram: Floats  # Σw·xxᵀ
-    response: Floats  # (d,) f
-
-    @classmethod
-    def empty(cls, ridge: float, dim: int) -> Self:
-        return cls(ridge=ridge, gram=cholesky.matrices(dim=dim), response=np.zeros(dim))
-
-    @kernel
-    def learn(self, seen: Observations) -> None:
-        for i in range(seen.count):
-            cholesky.add_outer(self.gram, seen.vectors[i], seen.exposures[i])
-            if seen.rewards[i]:
-                add_scaled(self.response, seen.vectors[i], seen.rewards[i])
-
-    @kernel
-    def read(self, factor: Floats, response: Floats) -> None:
-        copy(self.gram, factor)
-        cholesky.add_to_diagonal(factor, self.ridge)
-        cholesky.factorise(factor, self.ridge)
-        copy(self.response, response)
-
-    @kernel
-    def fade(self, factor: float) -> None:
-        multiply(self.gram, factor)
-        decay(self.response, factor)
-
-    @kernel
-    def subtract(self, source: Ridges, slot: int) -> None:
-        source.open(slot)
-        cholesky.add_product(source.factors[slot], -1.0, self.gram)
-        cholesky.add_to_diagonal(self.gram, source.ridge)
-        add_scaled(self.response, source.responses[slot], -1.0)

@@ -11,7 +11,8 @@ from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import kernel
 from kinrank.kernels.struct import Struct
 from kinrank.policies.base import NEWCOMER
-from kinrank.policies.linear.ridges import Ridges, Totals
+from kinrank.policies.linear.ridges import Ridges
+from kinrank.policies.linear.totals import EVERYONE, Totals
 
 
 class Sharing(Struct):
@@ -62,40 +63,35 @@ class Pooled(Sharing):
 class Separate(Sharing):
     """One model for each user, from the prior. Only anonymous visitors get the pooled one."""
 
-    users: Ridges
-    population: Totals
+    totals: Totals  # everyone's, and then each user's
 
     @classmethod
     def empty(cls, ridge: float, dim: int) -> Self:
-        return cls(population=Totals.empty(ridge, dim), users=Ridges.empty(ridge, dim))
+        return cls(totals=Totals.empty(ridge, dim))
 
     def reserve(self, users: int) -> None:
-        self.users.reserve(users)
+        self.totals.reserve(users + 1)
 
     def labels(self, users: int) -> Ints:
         return np.arange(users)
 
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
-        if user >= 0:
-            self.users.read(user, factor, response)
-        elif user == NEWCOMER:
-            cholesky.set_diagonal(factor, self.users.ridge)
+        if user == NEWCOMER:
+            cholesky.set_diagonal(factor, self.totals.ridge)
             fill(response, 0.0)
         else:
-            self.population.read(factor, response)
+            self.totals.read(user + 1 if user >= 0 else EVERYONE, factor, response)
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(seen)
+        self.totals.learn(EVERYONE, seen)
         if user >= 0:
-            self.users.learn(user, seen)
+            self.totals.learn(user + 1, seen)
 
     @kernel
     def fade(self, factor: float) -> None:
-        self.population.fade(factor)
-        self.users.fade(factor)
+        self.totals.fade(factor)
 
     def forget(self, user: int) -> None:
-        self.population.subtract(self.users, user)
-        self.users.clear(user)
+        self.totals.erase(user + 1)
