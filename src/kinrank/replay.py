@@ -44,7 +44,7 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
             counts[name] += getattr(batch, name)
 
     with ThreadPoolExecutor(1) as pool:
-        learning = pool.submit(int)
+        learning = pool.submit(lambda: None)
         for frame in read_log(log)._batches():
             items, codes = _coded(frame["item"])
             batch = Batch.of(frame, codes, len(items))

@@ -29,7 +29,7 @@ WEIGHTS = [1, 0.5, 0.25]
 
 
 class Shelf(RuleBasedStateMachine):
-    """`ranker` is restarted and `twin` never is. Both must match the plain model, and each other."""
+    """`ranker` is restarted and `twin` never is. They must match, and match the plain model."""
 
     policy = None
     rankings = Bundle("rankings")

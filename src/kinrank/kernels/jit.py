@@ -64,7 +64,7 @@ def inlined(function: Function) -> Function:
 
 @functools.cache
 def _say_compiling() -> None:
-    print("Compiling kernels, up to about a minute. Later runs reuse them.", file=sys.stderr)
+    print("Compiling kernels, for up to a minute. Later runs reuse them.", file=sys.stderr)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

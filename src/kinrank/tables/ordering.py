@@ -89,9 +89,8 @@ def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tupl
 
 def _goes_on_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
     """Whether ranking ids count up with time, and each has one user and rising positions."""
-    if frame.schema.get("ranking_id") != pl.Int64 or (
-        last is not None and last.schema != frame.schema
-    ):
+    alike = last is None or last.schema == frame.schema
+    if not alike or frame.schema.get("ranking_id") != pl.Int64:
         return False
     ranking, position = pl.col("ranking_id"), pl.col("position")
     within = (ranking == ranking.shift()) & (position > position.shift())
