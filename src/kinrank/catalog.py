@@ -1,5 +1,6 @@
 """The items that a ranker knows."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -10,6 +11,9 @@ from kinrank.features import Listing, Reading, parse_items
 from kinrank.ids import Id, Roster
 from kinrank.kernels.arrays import Floats, Ints, grown
 from kinrank.kernels.items import Offer
+
+FAR = 20  # times a feature's range so far
+ENOUGH = 10  # items, to speak of a range
 
 
 class Catalog:
@@ -24,6 +28,7 @@ class Catalog:
         self.roster = Roster()
         self.offer = Offer.empty(dim)
         self.positions: Ints = np.zeros(0, np.int64)  # in the offer, by row
+        self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
         self.text: dict[int, dict[str, str]] = {}  # for display, by row
 
     @classmethod
@@ -63,7 +68,25 @@ class Catalog:
         """More items, checked against these."""
         listing = parse_items("items", items, self.reading)
         self.check_dim("items", listing.ids, listing.vectors)
+        if listing.ids and len(self.roster) >= ENOUGH:
+            self._warn_of_outliers(listing)
+        if listing.reading and isinstance(self.roster.ids[0], str):
+            # A file whose ids happen all to be digits must not mix integers in with text.
+            return listing._replace(ids=list(map(str, listing.ids)))
         return listing
+
+    def _warn_of_outliers(self, listing: Listing) -> None:
+        ranges = self.highest - self.lowest
+        beyond = np.maximum(listing.vectors - self.highest, self.lowest - listing.vectors)
+        for row, column in np.argwhere((beyond > FAR * ranges) & (ranges > 0))[:1]:
+            name = repr(self.reading.names[column]) if self.reading else column
+            warnings.warn(
+                f"feature {name} of item {checks.show(listing.ids[row])} is "
+                f"{listing.vectors[row, column]:g}, where other items have from "
+                f"{self.lowest[column]:g} to {self.highest[column]:g}. If its unit is wrong, "
+                "correct it before it is shown, or it will distort what is learned.",
+                stacklevel=4,
+            )
 
     def check_dim(self, field: str, ids: list[Id], vectors: Floats) -> None:
         if ids and vectors.shape[1] != self.dim:
@@ -84,6 +107,9 @@ class Catalog:
         self.positions[known : len(roster)] = range(known, len(roster))
         self.offer.put(self.positions[rows], rows, listing.vectors)
         self._move(rows[self.positions[rows] >= self.offer.count], 1)
+        if listing.ids:
+            self.lowest = np.minimum(self.lowest, listing.vectors.min(axis=0))
+            self.highest = np.maximum(self.highest, listing.vectors.max(axis=0))
         for column, cells in listing.text.items():
             for row, cell in zip(rows.tolist(), cells, strict=True):
                 self.text.setdefault(row, {})[column] = cell

@@ -13,6 +13,8 @@ Kind = TypeVar("Kind")
 
 def show(value: object) -> str:
     """A value as an error message quotes it, cut short if it is long."""
+    if isinstance(value, type):
+        return f"the class {value.__name__}, without its brackets"
     return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
 
 

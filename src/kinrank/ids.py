@@ -35,8 +35,8 @@ def one_or_many(field: str, value: object) -> list[object]:
     """A single id, or a collection of them, as a list."""
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         return [value]
-    if isinstance(value, Mapping):
-        raise ValueError(f"{field} must be an id or a list of ids, not a mapping")
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        raise ValueError(f"{field} must be an id or a list of ids, not a {type(value).__name__}")
     return list(value)
 
 

@@ -145,7 +145,9 @@ class Ranker:
             seen: How many slots from the top were displayed; by default all.
         """
         if not isinstance(ranking, Ranking):
-            raise ValueError(f"ranking must be what rank returned, not {checks.show(ranking)}")
+            raise ValueError(
+                f"ranking must be from rank or Ranking.from_json, not {checks.show(ranking)}"
+            )
         keys = [key_of("an item of the ranking", item) for item in ranking.items]
         count, rewards = len(keys), [0.0] * len(keys)
         self._check_length("the ranking's length is", count)

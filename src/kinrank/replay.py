@@ -1,6 +1,7 @@
 """Learning from a click log, a batch at a time."""
 
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -24,17 +25,28 @@ SET_ASIDE = {
     "clashing_rows": "of rankings with two items in one position",
     "beyond_weights": "in positions that have no weight",
 }
+_LACKING = {"ranking_id": "each row counts as a list of one", "user": "every visitor is anonymous"}
 
 
 def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
     """One batch is learned while the next is read. Other threads get the lock between them."""
-    counts = dict.fromkeys([*USED, *SET_ASIDE], 0)
+    counts, log = dict.fromkeys([*USED, *SET_ASIDE], 0), read_log(log)
+    unknown: list[Any] = []  # a few examples
+    for column, effect in _LACKING.items():
+        if log.ignored and column not in log.columns:
+            warnings.warn(
+                f"the log has no {column} column, so {effect}. If it is one of "
+                f"{', '.join(log.ignored[:10])}, name it: columns={{'{column}': …}} in read_log, "
+                f"or --columns {column}=… on the command line.",
+                stacklevel=3,
+            )
 
     def learn(batch: Batch, items: list[Any], visitors: list[Any], visits: Ints) -> None:
         _, catalog, users, engine = state
         with lock:
             rows = np.array([catalog.roster.rows.get(str(item), UNLISTED) for item in items])
             batch.positions = np.where(rows == UNLISTED, UNLISTED, catalog.positions[rows])
+            unknown.extend(items[code] for code in np.flatnonzero(rows < 0)[: 3 - len(unknown)])
             batch.examine(engine.weights)
             taught = np.flatnonzero(batch.lengths)
             numbers = users.admit_many(visitors, visits[taught])
@@ -45,7 +57,7 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
 
     with ThreadPoolExecutor(1) as pool:
         learning = pool.submit(lambda: None)
-        for frame in read_log(log)._batches():
+        for frame in log._batches():
             items, codes = _coded(frame["item"])
             batch = Batch.of(frame, codes, len(items))
             visitors, visits = [None], np.zeros_like(batch.lengths)
@@ -54,6 +66,10 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
             learning.result()
             learning = pool.submit(learn, batch, items, visitors, visits)
         learning.result()
+    if counts["unknown_items"] > counts["rows"]:
+        examples = ", ".join(map(repr, dict.fromkeys(unknown)))
+        message = f"most of the log's items are not in the catalogue, such as {examples}"
+        warnings.warn(message, stacklevel=3)
     return counts
 
 

@@ -197,3 +197,17 @@ def test_items_come_from_any_table(form):
     ranker = Ranker(getattr(table, form)(), kinrank.CascadeLinTS())
     ranker.observe(None, {"007": 1})
     assert ranker.predict() == {"007": 0.5, "8": 1.0}
+
+
+def test_a_feature_in_the_wrong_unit_gets_a_warning():
+    ranker = Ranker({item: [1, 10 + item] for item in range(30)}, kinrank.Random())
+    with pytest.warns(UserWarning, match=r"feature 1 of item 99 is 2000.* from 10 to 39"):
+        ranker.add_items({98: [500, 60], 99: [1, 2000]})
+
+
+def test_a_later_files_digits_stay_text_in_a_catalogue_of_text(tmp_path):
+    (tmp_path / "first.csv").write_text("id\n007\n12\n")
+    (tmp_path / "more.csv").write_text("id\n97\n")
+    ranker = Ranker(tmp_path / "first.csv")
+    ranker.add_items(tmp_path / "more.csv")
+    assert list(ranker.predict()) == ["007", "12", "97"]

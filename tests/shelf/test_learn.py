@@ -135,3 +135,11 @@ def test_the_search_log_example_agrees_with_a_plain_tally(data):
     assert (counts["rankings"], len(ranker.clusters())) == (31_564, 1_951)
     assert counts["repeated_items"] == sum(len(urls) - len(set(urls)) for _, urls, _ in lists) > 0
     assert stray_clicks == stray == 724
+
+
+def test_a_log_that_seems_misread_gets_warnings():
+    log = pl.DataFrame({"request": 1, "position": [1, 2], "item": ["007", "008"], "clicked": 0})
+    with pytest.warns(UserWarning, match="the log") as warned:
+        Ranker([7, 8]).learn(log)
+    for warning, words in zip(warned, ["no ranking_id", "no user", "as '007', '008'"], strict=True):
+        assert words in str(warning.message)

@@ -1,5 +1,6 @@
 """The `kinrank` command. Each subcommand's file only parses and prints."""
 
+import io
 import sys
 import warnings
 
@@ -25,6 +26,8 @@ for command in (learn, rank, simulate, reproduce):
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         with saying_when_compiling():
             app()

@@ -13,13 +13,13 @@ from kinrank.ranker import load
 def rank(
     model: Annotated[Path, Argument(help="A model file.")],
     user: Annotated[str | None, Option(help="By default, an anonymous visitor.")] = None,
-    k: Annotated[int, Option("-k", help="The length of the list.")] = 5,
+    k: Annotated[int | None, Option("-k", help="The length of the list; 5 by default.")] = None,
     json: Annotated[bool, Option("--json", help="Print the ranking as JSON.")] = False,
     seed: Annotated[int | None, Option(help="Another draw; by default the model's next.")] = None,
 ) -> None:
     """Rank from a saved model, which is left unchanged."""
     ranker = load(model, seed=seed)
-    ranking = ranker.rank(user, k)
+    ranking = ranker.rank(user, min(5, ranker._slots or 5) if k is None else k)
     if ranker._users.find(user) == NEWCOMER:
         say(f"The model does not know the user {user!r}, and ranks as for a newcomer.")
     if json:

@@ -111,7 +111,8 @@ def _check_entrants(world: Any, policies: Any) -> None:
             raise ValueError(f"a policy's name must be text, not {checks.show(name)}")
         if not (isinstance(policy, Policy) or _is_own(policy, Policy)):
             raise ValueError(
-                f"policy {name!r} must be one such as kinrank.C4TS(), not {checks.show(policy)}"
+                f"policy {name!r} must be one such as kinrank.C4TS(), or a class of your own, "
+                f"not {checks.show(policy)}"
             )
 
 

@@ -31,6 +31,9 @@ USUAL_POLICIES = {
     "Thompson (no features)": Thompson(),
     "Random": Random(),
 }
+ARM_POLICIES = {
+    name: POLICIES[name]() for name in ("UCB1", "KLUCB", "Thompson", "TSCascade", "Random")
+}
 
 
 def read_experiment(path: Path | None, ratings: Path | None = None) -> dict[str, Any]:
@@ -39,7 +42,7 @@ def read_experiment(path: Path | None, ratings: Path | None = None) -> dict[str,
         return _arguments(_load(path) if path else {}, path.parent if path else Path(), ratings)
     except ValueError as error:
         if path is None:
-            raise
+            raise ValueError(str(error).removeprefix("[world] ")) from None
         raise ValueError(f"{path}: {error}") from None
 
 
@@ -71,8 +74,9 @@ def _arguments(table: dict[str, Any], folder: Path, ratings: Path | None) -> dic
         name: _build(f"policies.{name}", {"type": name} | _table(name, settings), POLICIES)
         for name, settings in _table("policies", table.get("policies", {})).items()
     }
-    arguments["policies"] = policies or USUAL_POLICIES
-    return arguments | {"world": _build("world", world, WORLDS)}
+    built = _build("world", world, WORLDS)
+    usual = ARM_POLICIES if isinstance(built, worlds.Arms) else USUAL_POLICIES
+    return arguments | {"world": built, "policies": policies or usual}
 
 
 def _build(place: str, settings: dict[str, Any], kinds: Mapping[str, Callable[..., Any]]) -> Any:

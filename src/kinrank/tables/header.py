@@ -65,7 +65,8 @@ def match_columns(source: Source, wanted: Wanted, required: Collection[str]) -> 
     """The number of the source's column for each of ours that it has."""
     found: dict[str, int] = {}
     for ours, names in wanted.items():
-        fix = f'Say which one to use, as in columns={{"{ours}": "its name"}}.'
+        fix = f'Say which one to use, as in columns={{"{ours}": "its name"}}'
+        fix += f" or, on the command line, --columns {ours}=NAME."
         if ours in required and not names:
             raise ValueError(f"{source.name} needs a column for {shown(ours)}. {fix}")
         number = source.require(*names, fix=fix) if ours in required else source.find(*names)

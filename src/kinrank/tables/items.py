@@ -125,6 +125,9 @@ def read_items(
     width = len(table.headers)
     columns = table.whole(range(width), limit=min(MAX_ITEMS, MAX_VALUES // width))
     ids = _unique_ids(columns[key])
+    if ids and str(ids[-1]).lower().rstrip(":") in ("total", "totals", "grand total", "sum"):
+        message = f"{table.name} ends with the item {ids[-1]!r}. If that row is a total, delete it."
+        warnings.warn(message, stacklevel=2)
     others = [number for number in named if number != key and number not in grouped]
     if features is None:
         kinds = _evident_features(table, {number: columns[number] for number in others})

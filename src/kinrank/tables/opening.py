@@ -17,6 +17,7 @@ from kinrank.tables.jsonlines import open_json_lines
 from kinrank.tables.source import Source, Wanted
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PACKED_STARTS = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 
 
 def open_source(source: object, wanted: Wanted) -> Source:
@@ -53,6 +54,8 @@ def _open_file(path: Path, name: str, wanted: Wanted) -> Source:
         return open_parquet(path, name)
     if start.startswith(_WORKBOOK_STARTS):
         return open_workbook(path, name, wanted)
+    if start.startswith(_PACKED_STARTS):
+        raise ValueError(f"{name} is compressed. Unpack it first, or save it as Parquet.")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     if is_json or start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b'{"'):
         return open_json_lines(path, name)
