@@ -1,5 +1,6 @@
 """One learner, in numbered users and items. `Ranker`, `Bandit` and the simulator all drive it."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -31,9 +32,10 @@ class Engine(Struct):
     draws: Generator
     lessons: Generator
     weights: Floats  # of the positions, or none for the cascade
-    explore: float
-    fade_every: int  # rounds, or 0 for never
-    fade_by: float
+    explore: float = 0.0
+    fade_every: int = 0  # rounds, or 0 for never
+    fade_by: float = 1.0
+    clock: float = 0.0  # −ln of how far the first round has faded
     unfaded: int = 0  # rounds since the last fade
     seen: Observations  # the list just ranked, or the round about to be learned
     scores: Floats  # (items,) by position in the offer
@@ -52,24 +54,26 @@ class Engine(Struct):
                 "give each a vector, or use Thompson()"
             )
         draws, lessons = streams(seed)
-        half_life = settings.half_life
-        fade_every = max(1, int(half_life / FADES)) if half_life else 0
         engine = cls(
             model=policy._start(np.pad(vectors, [(0, 0), (0, -dim % WIDTH)])),
             draws=draws,
             lessons=lessons,
             weights=np.array(settings.weights, np.float64),
-            explore=settings.explore,
-            fade_every=fade_every,
-            fade_by=0.5 ** (fade_every / half_life) if half_life else 1.0,
             seen=Observations.empty(dim),
             scores=np.zeros(0),
             chosen=np.zeros(0, np.int64),
             chosen_scores=np.zeros(0),
             propensities=np.zeros(0),
         )
+        engine.adjust(settings)
         engine.reserve(0, items)
         return engine
+
+    def adjust(self, settings: Settings) -> None:
+        """Take on the settings that can change without losing what was learned."""
+        self.explore, half_life = settings.explore, settings.half_life
+        self.fade_every = max(1, int(half_life / FADES)) if half_life else 0
+        self.fade_by = 0.5 ** (self.fade_every / half_life) if half_life else 1.0
 
     def reserve(self, users: int, items: int) -> None:
         self.model.reserve(users, items)
@@ -138,12 +142,20 @@ class Engine(Struct):
         """Learn from the observations in `seen`. Nothing observed is no round."""
         if self.seen.count == 0:
             return
-        if self.fade_every:
+        if self.fade_every and not self.seen.amending:
             self.unfaded += 1
-            if self.unfaded == self.fade_every:
+            if self.unfaded >= self.fade_every:
                 self.unfaded = 0
+                self.clock -= math.log(self.fade_by)
                 self.model.fade(self.fade_by)
         self.model.learn(user, self.seen, self.lessons)
+
+    @kernel
+    def amend(self, user: int) -> None:
+        """Learn from the differences in `seen`."""
+        self.seen.amending = 1
+        self.learn(user)
+        self.seen.amending = 0
 
     @kernel
     def learn_rewards(self, user: int, offer: Offer, count: int) -> None:

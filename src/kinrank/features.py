@@ -33,6 +33,8 @@ class Listing(NamedTuple):
 
 def parse_items(field: str, items: Any, like: Reading | None = None) -> Listing:
     """From ids, a mapping of id to vector, a 2-D array, a table or a path."""
+    if isinstance(items, Listing):
+        return items
     if _is_table(items):
         return _read(items, like)
     if isinstance(items, Mapping):

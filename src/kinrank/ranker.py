@@ -1,5 +1,6 @@
 """The front for lists: it checks input, maps ids to rows and holds the lock."""
 
+import dataclasses
 import io
 import os
 import threading
@@ -73,11 +74,18 @@ class Ranker:
         self._lock = threading.Lock()
 
     def __deepcopy__(self, _: object) -> "Ranker":
-        with io.BytesIO() as file:
-            with self._lock:
-                snapshot.write(self._state, file)
-            file.seek(0)
-            return _ranker_of(snapshot.read(file, "the copy"))
+        return from_bytes(self._to_bytes(), "the copy")
+
+    def _to_bytes(self) -> bytes:
+        with io.BytesIO() as file, self._lock:
+            snapshot.write(self._state, file)
+            return file.getvalue()
+
+    def _adjust(self, explore: float, half_life: float | None) -> None:
+        settings = dataclasses.replace(self._settings, explore=explore, half_life=half_life)
+        with self._lock:
+            self._engine.adjust(settings)
+            self._settings, self._state = settings, self._state._replace(settings=settings)
 
     def __reduce__(self) -> Any:
         raise TypeError("a Ranker is not pickled; use its save, and kinrank.load")
@@ -280,6 +288,10 @@ def load(path: Path, *, seed: int | None = None) -> Ranker:
     if draws is not None:
         ranker._engine.draws = draws
     return ranker
+
+
+def from_bytes(data: bytes, name: str) -> Ranker:
+    return _ranker_of(snapshot.read(io.BytesIO(data), name))
 
 
 def _ranker_of(state: snapshot.State) -> Ranker:

@@ -6,10 +6,12 @@ import warnings
 
 import typer
 
+from kinrank.cli.export import export
 from kinrank.cli.learn import learn
 from kinrank.cli.output import say
 from kinrank.cli.rank import rank
 from kinrank.cli.reproduce import reproduce
+from kinrank.cli.serve import serve
 from kinrank.cli.simulate import simulate
 from kinrank.kernels.jit import saying_when_compiling
 
@@ -20,8 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (learn, rank, simulate, reproduce):
+for command in (learn, rank, export, simulate, reproduce):
     app.command()(command)
+app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 
 
 def main() -> None:

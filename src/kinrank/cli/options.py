@@ -1,5 +1,7 @@
 """Options that several commands share, and what they stand for."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,6 +82,18 @@ def check_output(out: Path, *inputs: Path) -> None:
         raise ValueError(f"--out must name a file in a folder that exists, not {out}")
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise ValueError(f"--out would overwrite the input {out}")
+
+
+@contextlib.contextmanager
+def needing_extras() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        extra = "postgres" if error.name == "psycopg" else "serve"
+        raise ValueError(
+            f"this needs {error.name}, from the extra '{extra}'. "
+            f"In kinrank's folder, run: pip install '.[{extra}]'"
+        ) from None
 
 
 def _split(given: list[str] | None) -> list[str] | None:

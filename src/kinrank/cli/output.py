@@ -35,8 +35,14 @@ def print_table(
     Console(width=None if sys.stdout.isatty() else 120).print(table)
 
 
-def write_csv(frame: "pl.DataFrame", path: Path) -> None:
+def as_text(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """Mark the text that a spreadsheet would run as a formula."""
     import polars as pl
 
-    # A spreadsheet would run text that starts like a formula.
-    frame.with_columns(pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0")).write_csv(path)
+    text = pl.col(pl.String)
+    marked = text.str.replace(r"^[=+\-@\t\r]", "'$0")
+    return frame.with_columns(pl.when(text.str.contains(r"^-\d+$")).then(text).otherwise(marked))
+
+
+def write_csv(frame: "pl.DataFrame", path: Path) -> None:
+    as_text(frame).write_csv(path)

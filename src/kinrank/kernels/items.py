@@ -112,6 +112,11 @@ class Observations(Struct):
     vectors: Floats  # (slots, d)
     exposures: Floats  # (slots,) the chance that the user looked at the item
     rewards: Floats  # (slots,)
+    # An amendment corrects an earlier round by differences, which may be negative, and is no round.
+    amending: int = 0
+    emphases: (
+        Floats  # (slots,) a policy's own weights: it writes them, and an amendment returns them
+    )
 
     @classmethod
     def empty(cls, dim: int) -> Self:
@@ -120,11 +125,12 @@ class Observations(Struct):
             vectors=np.zeros((0, padded(dim))),
             exposures=np.zeros(0),
             rewards=np.zeros(0),
+            emphases=np.zeros(0),
         )
 
     def reserve(self, slots: int) -> None:
         if slots > len(self.rows):
-            for name in ("rows", "vectors", "exposures", "rewards"):
+            for name in ("rows", "vectors", "exposures", "rewards", "emphases"):
                 setattr(self, name, grown(getattr(self, name), slots))
 
     @kernel

@@ -47,10 +47,13 @@ class Counts(Model):
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.rounds += 1
+        self.rounds += not seen.amending
         for slot in range(seen.count):
-            self.exposures[seen.rows[slot]] += seen.exposures[slot]
-            self.rewards[seen.rows[slot]] += self.credit(seen.rewards[slot], rng)
+            row, reward = seen.rows[slot], seen.rewards[slot]
+            exposures = self.exposures[row] + seen.exposures[slot]
+            # An item whose only exposure is taken back is unobserved again, whatever the rounding.
+            self.exposures[row] = exposures if exposures > 1e-9 * self.exposures[row] else 0.0
+            self.rewards[row] += reward if seen.amending else self.credit(reward, rng)
 
     @kernel
     def fade(self, factor: float) -> None:

@@ -66,8 +66,16 @@ class Ridges(Struct):
             copy(seen.vectors[i], vector)
             if seen.rewards[i]:
                 add_scaled(self.responses[slot], vector, seen.rewards[i])
-            cholesky.update(self.factors[slot], vector, seen.exposures[i])
-            self.exposures[slot] += seen.exposures[i]
+            if seen.exposures[i] >= 0:
+                cholesky.update(self.factors[slot], vector, seen.exposures[i])
+            else:
+                # A rank-one downdate could round to an indefinite matrix.
+                fill(self.work, 0.0)
+                cholesky.add_product(self.factors[slot], 1.0, self.work)
+                cholesky.add_outer(self.work, seen.vectors[i], seen.exposures[i])
+                cholesky.factorise(self.work, self.ridge)
+                copy(self.work, self.factors[slot])
+            self.exposures[slot] = max(self.exposures[slot] + seen.exposures[i], 0.0)
 
     @kernel
     def read(self, slot: int, factor: Floats, response: Floats) -> None:

@@ -37,6 +37,16 @@ class Noise(Struct):
         self.counted = keep * self.counted + exposure
 
     @kernel
+    def amend(self, exposure: float, click: float, estimate: float, doubt: float) -> None:
+        """Correct what `learn` took in. A click's squared error is linear in these differences."""
+        self.exposures = max(self.exposures + exposure, 0.0)
+        self.rewards += click
+        weight = self.weight(estimate)
+        square = (click * (1 - 2 * estimate) + exposure * estimate**2) * weight
+        self.squares = max(self.squares + square / (1 + weight * doubt), 0.0)
+        self.counted = max(self.counted + exposure, 0.0)
+
+    @kernel
     def refit(self) -> None:
         # Position weights can leave more clicks than exposures.
         self.rate = (self.rewards + 1) / (max(self.exposures, self.rewards) + PRETENDED)

@@ -85,7 +85,7 @@ class Tree(Struct):
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
         population = self.population
         self.open(user)
-        settled = population.settled(user)
+        settled = population.settled(user) and not seen.amending
         if not population.has(user):
             fill(population.message, 0.0)
         elif not settled:
@@ -98,13 +98,14 @@ class Tree(Struct):
                 message = self.crowd if user == ANONYMOUS else population.message
                 observe(message, self.point, exposure, reward)
         if user != ANONYMOUS:
-            population.members.rounds[user] += 1
+            population.members.rounds[user] += not seen.amending
             if settled:
                 population.members.write(user, population.message)
                 population.clusters.settle(population.half(user) // 2)
             else:
                 population.place(user, rng)
-        self._advance(rng)
+        if not seen.amending:
+            self._advance(rng)
 
     @kernel
     def _leave_to_taste(self, seen: Observations, slot: int) -> tuple[float, float]:
@@ -116,8 +117,13 @@ class Tree(Struct):
         exposure, reward = seen.exposures[slot], seen.rewards[slot]
         self.basis.locate(seen.vectors[slot], self.point)
         by_taste, offset = dot(self.point, self.taste), self.offsets.mean(row)
-        weight = noise.weight(by_taste + offset)
-        noise.learn(exposure, reward, by_taste + offset, self.population.doubt(self.point))
+        if not (seen.amending and seen.emphases[slot]):
+            seen.emphases[slot] = noise.weight(by_taste + offset)
+        weight, doubt = seen.emphases[slot], self.population.doubt(self.point)
+        if seen.amending:
+            noise.amend(exposure, reward, by_taste + offset, doubt)
+        else:
+            noise.learn(exposure, reward, by_taste + offset, doubt)
         self.offsets.learn(row, weight * exposure, weight * (reward - exposure * by_taste))
         return weight * exposure, weight * (reward - exposure * offset)
 

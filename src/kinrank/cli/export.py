@@ -1,0 +1,77 @@
+"""`kinrank export`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from kinrank import snapshot
+from kinrank.cli import options
+from kinrank.cli.output import as_text, say
+
+if TYPE_CHECKING:
+    import polars as pl
+
+LOGS = (".parquet", ".csv", ".tsv", ".jsonl")
+
+
+def export(
+    db: Annotated[str, Option(envvar="KINRANK_DB", help="The service's database, which may be in use.")],
+    out: Annotated[Path, Option(help=f"A file ending in {', '.join(LOGS)}; or the model's.")],
+    shelf: Annotated[str, Option(help="Which shelf.")] = "default",
+    model: Annotated[bool, Option("--model", help="Write the model, and not the log.")] = False,
+) -> None:
+    """Write a shelf's history as a click log, or its model."""
+    with options.needing_extras():
+        from kinrank.service import database
+        from kinrank.service import export as history
+        from kinrank.service.journal import Journal
+        from kinrank.service.shelf import Shelf
+
+    model = model or out.suffix.lower() == ".model"
+    if not model and out.suffix.lower() not in LOGS:
+        raise ValueError(f"--out must end in one of {', '.join(LOGS)}, or else give --model")
+    counts: Counter[str] = Counter()
+    with options.needing_extras(), database.opened(db, False) as engine, engine.begin() as reading:
+        options.check_output(out, Path(engine.url.database or ""))
+        journal = Journal.of(reading, shelf, lock=False)
+        if journal is None:
+            raise ValueError(f"the database has no shelf {shelf!r}")
+        state = Shelf.load(journal)
+        if state.model is None:
+            raise ValueError(f"the shelf {shelf!r} has no items yet")
+        if model:
+            state.model.save(out)
+            print(f"Wrote {state.model!r} to {out}")
+            return
+        with snapshot.replacing(out) as file:
+            _write(history.frames(journal, state, counts), file, out.suffix.lower())
+    print(f"Wrote {counts['rankings']:,} rankings to {out}")
+    for reason, words in history.LEFT_OUT.items():
+        if counts[reason]:
+            say(f"Not in the log: {counts[reason]:,} {words}.")
+    say("A log has no features or settings, nor what a model knew beforehand; --model has them.")
+
+
+def _write(frames: "Iterator[pl.DataFrame]", file: IO[bytes], suffix: str) -> None:
+    from pyarrow import parquet
+
+    if suffix == ".parquet":
+        first = next(frames).to_arrow()
+        with parquet.ParquetWriter(file, first.schema) as writer:
+            writer.write_table(first)
+            for frame in frames:
+                writer.write_table(frame.to_arrow())
+        return
+    marked = False
+    for number, frame in enumerate(frames):
+        if suffix == ".jsonl":
+            file.write(frame.write_ndjson().encode())
+            continue
+        marked |= not frame.equals(safe := as_text(frame))
+        separator = "\t" if suffix == ".tsv" else ","
+        file.write(safe.write_csv(include_header=not number, separator=separator).encode())
+    if marked:
+        say("Warning: ids that a spreadsheet would run now start with '. Parquet keeps them exact.")

@@ -1,0 +1,82 @@
+"""`kinrank serve`."""
+
+import contextlib
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from kinrank import checks
+from kinrank.cli import options
+from kinrank.cli.output import say
+from kinrank.ranker import Ranker, load
+
+
+def serve(
+    items: Annotated[Path | None, Option(help="A catalogue, to start the shelf default.")] = None,
+    model: Annotated[Path | None, Option(help="A model file, to start it instead.")] = None,
+    db: Annotated[
+        str | None,
+        Option(help="sqlite:///FILE or postgresql://…; sqlite:///kinrank.db by default."),
+    ] = None,
+    host: Annotated[str, Option(help="Any but a loopback address needs the keys.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free one.")] = 8000,
+    demo: Annotated[
+        bool, Option("--demo", help="A generated catalogue, with simulated visitors.")
+    ] = False,
+    client_key: Annotated[str | None, Option(help="For ranking and feedback.")] = None,
+    admin_key: Annotated[str | None, Option(help="For everything.")] = None,
+    id: options.Id = None,
+    features: options.Features = None,
+    categories: options.Categories = None,
+    policy: options.Policy = None,
+    weights: options.Weights = None,
+    explore: Annotated[float | None, Option(help="The chance of a random slot.")] = None,
+    half_life: options.HalfLife = None,
+    feedback_window: Annotated[float | None, Option(help="Seconds; 600 by default.")] = None,
+) -> None:
+    """Rank and learn over HTTP. Each option can be set in the environment, as KINRANK_PORT."""
+    with options.needing_extras():
+        from kinrank.service import app, bodies, database, guard, keeper, server
+        from kinrank.service import demo as demonstration
+
+    keys = guard.Keys.checked(client_key, admin_key, host)
+    checks.whole("--port", port, 0, 65_535)
+    if (items is not None) + (model is not None) + demo > 1:
+        raise ValueError("give only one of --items, --model and --demo")
+    if not items and any(x is not None for x in (id, features, categories, policy, weights)):
+        raise ValueError("--id, --features, --categories, --policy and --weights go with --items")
+    given = {"explore": explore, "half_life": half_life, "feedback_window": feedback_window}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    bodies.check_settings(settings)
+
+    def ranker() -> Ranker:
+        if items is None:
+            return load(model) if model else demonstration.ranker()
+        catalogue = options.read_items(items, id, features, categories)
+        return Ranker(catalogue, options.policy(policy), click_model=options.click_model(weights))
+
+    start = None
+    if items or model or demo:
+        start = server.Start(ranker, (demonstration.OPTIONS if demo else {}) | settings)
+    elif settings:
+        raise ValueError(
+            "a shelf's settings go with --items or --model; else PUT them to the shelf"
+        )
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(server.listen(host, port))
+        if db is None:
+            folder = stack.enter_context(tempfile.TemporaryDirectory()) if demo else "."
+            db = f"sqlite:///{Path(folder, 'kinrank.db')}"
+        with options.needing_extras():
+            shelves = keeper.Keeper(stack.enter_context(database.opened(db, serving=True)))
+        found = server.prepare(shelves, start, say)
+        if demo and not found[server.DEFAULT].demo:
+            raise ValueError("this database has a real shelf, which --demo would fill with clicks")
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        notice = f"Ready at {address}, with the shelves: {', '.join(found) or 'none yet'}"
+        notice += " (a demo: the items and visitors are made up)" * demo
+        server.run(app.make_app(shelves, keys, demo), listener, lambda: say(notice))

@@ -1,0 +1,50 @@
+"""A generated catalogue, and simulated visitors to click on it."""
+
+import asyncio
+import contextlib
+import itertools
+
+import numpy as np
+import polars as pl
+
+from kinrank.ranker import Ranker
+from kinrank.service import bodies
+from kinrank.service.errors import RefusedError
+from kinrank.service.keeper import Job
+from kinrank.service.routes import ranking_job
+from kinrank.service.worker import Worker
+from kinrank.tables import read_items
+
+THEMES = ("Garden", "Space", "Jazz", "Baking", "Cycling", "Ocean")
+FORMS = ("poster", "book", "mug", "puzzle", "calendar", "notebook", "print", "tote bag")
+ITEMS = list(itertools.product(THEMES, FORMS))
+TASTES = (("Garden", "book"), ("Space", "puzzle"), ("Jazz", "poster"))
+VISITORS, K, PAUSE = 45, 4, 0.015
+OPTIONS = {"demo": True, "feedback_window": 120.0, "retention": 600.0}
+
+
+def ranker() -> Ranker:
+    rows = [(id, f"{theme} {form}", theme, form) for id, (theme, form) in enumerate(ITEMS)]
+    table = pl.DataFrame(rows, ["id", "title", "theme", "form"], orient="row")
+    return Ranker(read_items(table, categories=["theme", "form"]))
+
+
+async def visit(worker: Worker) -> None:
+    rng = np.random.default_rng()
+    while True:
+        await asyncio.sleep(PAUSE)
+        with contextlib.suppress(RefusedError):
+            await _one_visit(worker, rng)
+
+
+async def _one_visit(worker: Worker, rng: np.random.Generator) -> None:
+    visitor = int(rng.integers(VISITORS))
+    theme, form = TASTES[visitor % len(TASTES)]
+    body = bodies.Rank(user=f"simulated {visitor}", k=K, ranking_id=None)
+    ranking, clicked = await worker.do(ranking_job("default", body)), []
+    for id in ranking["items"]:
+        item = ITEMS[id] if id in range(len(ITEMS)) else ("", "")
+        if rng.random() < 0.01 + 0.22 * (item[0] == theme) + 0.08 * (item[1] == form):
+            clicked.append(id)
+            break
+    await worker.do(Job("default", lambda s: s.hear(ranking["ranking_id"], clicked, None)))

@@ -1,0 +1,143 @@
+"""One shelf's rows in the database, within one transaction."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from kinrank.service.schema import events, shelves, snapshots
+
+PART_BYTES = 16_000_000  # both databases limit one value to a gigabyte
+PAGE = 5_000  # events read or deleted at a time
+
+_FIND = sa.select(shelves).where(shelves.c.name == sa.bindparam("named"))
+_LOCK = _FIND.with_for_update()
+_APPEND = sa.insert(events)
+_ADVANCE = sa.update(shelves).where(shelves.c.id == sa.bindparam("shelf"))
+_EVENT = sa.select(events.c.number, events.c.time, events.c.kind, events.c.body)
+_BY_KEY = _EVENT.add_columns(events.c.key).where(events.c.key.in_(sa.bindparam("keys")))
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Event(NamedTuple):
+    number: int
+    time: float
+    kind: str
+    body: dict[str, Any]
+
+
+class Journal:
+    def __init__(self, connection: sa.Connection, row: Any) -> None:
+        self.connection = connection
+        self.id: int = row.id
+        self.head: int = row.head
+        self.snapshot: int = row.snapshot
+        self._new: list[dict[str, Any]] = []
+        self._histories: dict[bytes, list[Event]] = {}
+
+    @classmethod
+    def of(cls, connection: sa.Connection, name: str, lock: bool) -> Self | None:
+        """With the lock, other replicas wait until this transaction ends."""
+        row = connection.execute(_LOCK if lock else _FIND, {"named": name}).first()
+        return None if row is None else cls(connection, row)
+
+    @staticmethod
+    def create(connection: sa.Connection, name: str) -> None:
+        """Nothing happens if the shelf exists."""
+        dialect: Any = sqlite if connection.dialect.name == "sqlite" else postgresql
+        row = {"id": secrets.randbits(62), "name": name, "head": 0, "snapshot": 0}
+        connection.execute(dialect.insert(shelves).on_conflict_do_nothing(), row)
+
+    def delete(self) -> None:
+        for table in (events, snapshots):
+            self.connection.execute(sa.delete(table).where(table.c.shelf == self.id))
+        self.connection.execute(sa.delete(shelves).where(shelves.c.id == self.id))
+
+    def after(self, number: int) -> Iterator[Event]:
+        while number < self.head:
+            later = _EVENT.where(events.c.shelf == self.id, events.c.number > number)
+            rows = self.connection.execute(later.order_by(events.c.number).limit(PAGE)).all()
+            yield from map(_event, rows)
+            number = rows[-1].number if rows else self.head
+
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Fetch several histories in one query."""
+        wanted = {self._hash(key) for key in keys} - self._histories.keys()
+        if wanted:
+            self._histories |= {key: [] for key in wanted}
+            for row in sorted(self.connection.execute(_BY_KEY, {"keys": list(wanted)})):
+                self._histories[row.key].append(_event(row))
+
+    def forget_histories(self) -> None:
+        self._histories = {}
+
+    def history(self, key: str) -> list[Event]:
+        """The events of one ranking or observation that are still kept."""
+        self.look_up([key])
+        return self._histories[self._hash(key)]
+
+    def append(self, event: Event, key: str | None, user: object) -> None:
+        self.head = event.number
+        hashed = None if key is None else self._hash(key)
+        self._new.append(
+            {
+                "shelf": self.id,
+                "number": event.number,
+                "time": event.time,
+                "kind": event.kind,
+                "key": hashed,
+                "visitor": None if user is None else self._hash(str(user)),
+                "body": _encode(event.body),
+            }
+        )
+        if hashed in self._histories:
+            self._histories[hashed].append(event)
+
+    def flush(self) -> None:
+        if self._new:
+            self.connection.execute(_APPEND, self._new)
+            self.connection.execute(_ADVANCE, {"shelf": self.id, "head": self.head})
+            self._new = []
+
+    def read_snapshot(self) -> bytes:
+        parts = sa.select(snapshots.c.data).where(snapshots.c.shelf == self.id)
+        return b"".join(self.connection.scalars(parts.order_by(snapshots.c.part)))
+
+    def write_snapshot(self, data: bytes, number: int) -> None:
+        """Replace the snapshot. A number past the head leaves a gap, so that replicas reload."""
+        self.flush()
+        self.connection.execute(sa.delete(snapshots).where(snapshots.c.shelf == self.id))
+        for part, start in enumerate(range(0, len(data), PART_BYTES)):
+            row = {"shelf": self.id, "part": part, "data": data[start : start + PART_BYTES]}
+            self.connection.execute(sa.insert(snapshots), row)
+        self.head = self.snapshot = number
+        self.connection.execute(_ADVANCE, {"shelf": self.id, "head": number, "snapshot": number})
+
+    def erase(self, user: object) -> int:
+        self.flush()
+        theirs = events.c.shelf == self.id, events.c.visitor == self._hash(str(user))
+        return self.connection.execute(sa.delete(events).where(*theirs)).rowcount
+
+    def prune(self, before: float) -> bool:
+        """Delete a page of the old events that the snapshot holds. Says whether more may wait."""
+        held = events.c.shelf == self.id, events.c.number <= self.snapshot
+        oldest = sa.select(events.c.number, events.c.time).where(*held).order_by(events.c.number)
+        first = self.connection.execute(oldest.limit(1)).first()
+        if first is None or first.time >= before:
+            return False
+        page = events.c.number < first.number + PAGE, events.c.time < before
+        self.connection.execute(sa.delete(events).where(*held, *page))
+        return True
+
+    def _hash(self, text: str) -> bytes:
+        """Of one size whatever the id, free of bytes that a database refuses, and per shelf."""
+        data = text.encode(errors="surrogatepass")
+        return hashlib.blake2b(data, digest_size=16, salt=self.id.to_bytes(8)).digest()
+
+
+def _event(row: Any) -> Event:
+    return Event(row.number, row.time, row.kind, json.loads(row.body))

@@ -1,0 +1,90 @@
+"""Starting the service."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import uvicorn
+from fastapi import FastAPI
+
+from kinrank.policies import MixtureTS, Thompson
+from kinrank.ranker import Ranker
+from kinrank.service.errors import RefusedError
+from kinrank.service.keeper import Job, Keeper
+from kinrank.service.options import Options, make_policy
+from kinrank.service.session import Session
+from kinrank.service.warming import warm
+
+DEFAULT = "default"
+DRAINING = 20  # seconds for which a stop waits for requests under way
+
+
+class Start(NamedTuple):
+    """How to make the shelf `default`, if it does not exist."""
+
+    ranker: Callable[[], Ranker]
+    options: dict[str, Any]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound at once, so that a taken port is an early error. It accepts only when all is ready."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[
+            0
+        ]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise ValueError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    return listener
+
+
+def prepare(keeper: Keeper, start: Start | None, say: Callable[[str], None]) -> dict[str, Options]:
+    """Load every shelf and compile its kernels."""
+    if start and DEFAULT in keeper.names():
+        say("The shelf default exists, and goes on as it was. Change it through the API.")
+    elif start:
+        ranker = start.ranker()
+        _run(keeper, DEFAULT, lambda session: session.start_from(ranker, start.options), True)
+    shelves = {name: _run(keeper, name, lambda s: s.shelf.options) for name in keeper.names()}
+    chosen = [make_policy(options.policy) for options in shelves.values() if options.policy]
+    for policy in (MixtureTS(), Thompson(), *chosen):
+        warm(policy)
+    return shelves
+
+
+def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Serve until SIGTERM or Ctrl-C, and then finish the requests under way."""
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            ready()
+
+    config = uvicorn.Config(
+        app,
+        access_log=False,  # a path may hold a user's id
+        log_level="warning",
+        proxy_headers=False,
+        timeout_graceful_shutdown=DRAINING,
+    )
+    # The compiler's objects are many and permanent, and would lengthen every full collection.
+    gc.freeze()
+    # Uvicorn raises the signal again once it has stopped.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
+        Server(config).run([listener])
+
+
+def _run(keeper: Keeper, name: str, work: Callable[[Session], Any], creates: bool = False) -> Any:
+    job = Job(name, work, creates=creates)
+    try:
+        keeper.run(name, [job])
+    except RefusedError as refusal:
+        raise ValueError(refusal.detail) from None
+    return job.outcome

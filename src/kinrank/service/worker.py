@@ -1,0 +1,129 @@
+"""The thread between requests and the database. Jobs that wait together commit together."""
+
+import asyncio
+import itertools
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from kinrank.service.database import reason
+from kinrank.service.errors import RefusedError, unavailable
+from kinrank.service.keeper import Job, Keeper
+
+MOST_WAITING = 2_000
+MOST_TOGETHER = 500
+TICK = 0.25  # seconds between rounds of tidying, which also bring other replicas' events
+RETRY = 0.5  # seconds after a failure, in which the database is left alone
+
+log = logging.getLogger("kinrank")
+Waiting = tuple[Job, "asyncio.Future[Any]"]
+
+
+class Worker:
+    def __init__(self, keeper: Keeper) -> None:
+        self.names: list[str] = []  # of the shelves, as of the last tick
+        self.waiting = 0
+        self._keeper = keeper
+        self._queue: queue.SimpleQueue[Waiting | None] = queue.SimpleQueue()
+        self._failed_at: float | None = None
+        self._thread = threading.Thread(target=self._work, name="kinrank-worker", daemon=True)
+
+    @property
+    def healthy(self) -> bool:
+        recent = self._failed_at is not None and time.monotonic() < self._failed_at + 3 * RETRY
+        return self._thread.is_alive() and not recent
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.names = self._keeper.names()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    async def do(self, job: Job) -> Any:
+        """The job's result, once it is committed."""
+        if self.waiting >= MOST_WAITING:
+            raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
+        self.waiting += 1
+        done = self._loop.create_future()
+        self._queue.put((job, done))
+        return await done
+
+    def _work(self) -> None:
+        tidy_at, stopping = 0.0, False
+        while not stopping:
+            taken = []
+            try:
+                taken.append(self._queue.get(timeout=max(0.0, tidy_at - time.monotonic())))
+                while len(taken) < MOST_TOGETHER:
+                    taken.append(self._queue.get_nowait())
+            except queue.Empty:
+                pass
+            stopping, batch = None in taken, [entry for entry in taken if entry]
+            if batch:
+                jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
+                for _, together in itertools.groupby(jobs, _company):
+                    self._run(list(together))
+                self._loop.call_soon_threadsafe(self._answer, batch)
+            if time.monotonic() >= tidy_at:
+                more = self._tidy()
+                tidy_at = time.monotonic() + (TICK / 25 if more else TICK)
+        self._keeper.disconnect()
+
+    def _run(self, jobs: list[Job]) -> None:
+        outcome = self._attempt(lambda: self._keeper.run(jobs[0].shelf, jobs))
+        if outcome is not None:
+            for job in jobs:
+                job.outcome = RefusedError(outcome.status, outcome.detail)
+        elif jobs[0].creates or jobs[0].run is None:
+            self._attempt(self._list)
+
+    def _tidy(self) -> bool:
+        self._attempt(self._list)
+        jobs = [Job(name, self._keeper.tidy) for name in self.names]
+        for job in jobs:
+            self._run([job])
+        return any(job.outcome is True for job in jobs)
+
+    def _list(self) -> None:
+        self.names = self._keeper.names()
+
+    def _attempt(self, work: Callable[[], None]) -> RefusedError | None:
+        if self._failed_at is not None and time.monotonic() < self._failed_at + RETRY:
+            return unavailable()
+        try:
+            work()
+        except RefusedError as refusal:
+            return refusal
+        except sa.exc.DBAPIError as error:
+            if self.healthy:
+                log.error("The database failed, and will be tried again: %s", reason(error))
+            self._failed_at = time.monotonic()
+            self._keeper.disconnect()
+            return unavailable()
+        except Exception:
+            log.exception("A job failed, and was rolled back.")
+            return RefusedError(500, "the service failed; its log says why")
+        return None
+
+    def _answer(self, batch: list[Waiting]) -> None:
+        self.waiting -= len(batch)
+        for job, done in batch:
+            if done.cancelled():
+                continue
+            if isinstance(job.outcome, RefusedError):
+                done.set_exception(job.outcome)
+            else:
+                done.set_result(job.outcome)
+
+
+def _company(job: Job) -> object:
+    """Jobs of one shelf share a transaction, except those that make or delete it."""
+    return id(job) if job.creates or job.run is None else job.shelf
