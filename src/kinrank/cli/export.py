@@ -18,7 +18,9 @@ LOGS = (".parquet", ".csv", ".tsv", ".jsonl")
 
 
 def export(
-    db: Annotated[str, Option(envvar="KINRANK_DB", help="The service's database, which may be in use.")],
+    db: Annotated[
+        str, Option(envvar="KINRANK_DB", help="The service's database, which may be in use.")
+    ],
     out: Annotated[Path, Option(help=f"A file ending in {', '.join(LOGS)}; or the model's.")],
     shelf: Annotated[str, Option(help="Which shelf.")] = "default",
     model: Annotated[bool, Option("--model", help="Write the model, and not the log.")] = False,

@@ -63,7 +63,7 @@ class Session:
                 "vectors": encode(listing.vectors.tobytes()),
                 "dim": listing.vectors.shape[1],
             }
-            self._record("items", body | vectors | {"seed": secrets.randbits(53)})
+            self._record("items", body | vectors | {"seed": _seed()})
         return {"items": self.shelf.model._catalog.offer.count if self.shelf.model else 0}
 
     def remove_item(self, item: str) -> Answer:
@@ -153,6 +153,11 @@ class Session:
     def _snapshot(self, number: int) -> None:
         self.shelf.number, self.shelf.saved_at = number, self.now
         self.journal.write_snapshot(self.shelf.to_bytes(), number)
+
+
+def _seed() -> int:
+    """For the learning stream, which all replicas share."""
+    return secrets.randbits(53)
 
 
 def _answer(body: dict[str, Any]) -> Answer:

@@ -1,0 +1,36 @@
+import pytest
+from rigs import Postgres, Server, in_process
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    cluster = Postgres()
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'shelf.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def service(url):
+    with in_process(url) as calls:
+        yield calls
+
+
+@pytest.fixture
+def serve(tmp_path):
+    servers = []
+
+    def start(*arguments, **environment):
+        servers.append(Server(tmp_path, *arguments, **environment))
+        return servers[-1].start()
+
+    yield start
+    for server in servers:
+        server.kill()
+        server.calls.http.close()

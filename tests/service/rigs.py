@@ -1,0 +1,173 @@
+"""Databases and servers for the tests, all on loopback."""
+
+import contextlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+from starlette.testclient import TestClient
+
+from kinrank.service import app, database
+from kinrank.service.journal import Journal
+from kinrank.service.keeper import Keeper
+from kinrank.service.shelf import Shelf
+
+SHELF = "/v1/shelves/default"
+KEYS = {"KINRANK_CLIENT_KEY": "client-key-for-tests", "KINRANK_ADMIN_KEY": "admin-key-for-tests"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Postgres:
+    """A cluster of its own, in a temporary folder."""
+
+    def __init__(self):
+        debian = map(str, Path("/usr/lib/postgresql").glob("*/bin"))
+        found = shutil.which("pg_ctl", path=os.pathsep.join([os.environ["PATH"], *debian]))
+        if not found:
+            pytest.skip("PostgreSQL's pg_ctl is not installed")
+        self._pg_ctl, self._port, self._made = found, free_port(), 0
+        self._folder = tempfile.mkdtemp(prefix="kinrank-postgres-")
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._control("init", "-o", "--auth=trust --username=kinrank --no-sync --encoding=UTF8")
+        self.start()
+
+    def start(self):
+        settings = f"-p {self._port} -h 127.0.0.1 -k ''"
+        self._control("start", "-o", settings, "-l", f"{self._folder}/log")
+
+    def crash(self):
+        self._control("stop", "-m", "immediate")
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        import psycopg
+
+        self._made += 1
+        address = f"postgresql://kinrank@127.0.0.1:{self._port}"
+        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE test{self._made}")
+        return f"{address}/test{self._made}"
+
+    def _control(self, *arguments):
+        command = [self._pg_ctl, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, capture_output=True)
+
+
+class Calls:
+    """Requests to the shelf `default`."""
+
+    def __init__(self, http, shelf=SHELF):
+        self.http, self.shelf = http, shelf
+
+    def __call__(self, method, path="", status=200, **body):
+        response = self.http.request(
+            method, self.shelf + path, json=body if method[0] == "P" else None
+        )
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def stock(self, items, **settings):
+        self("PUT", **settings)
+        self("PUT", "/items", items=items)
+
+    def rank(self, **body):
+        return self("POST", "/rank", **body)
+
+    def feedback(self, ranking, slots=(), **body):
+        clicked = [ranking["items"][slot] for slot in slots] or None
+        body |= {"ranking_id": ranking["ranking_id"], "clicked": clicked}
+        return self("POST", "/feedback", **body)["status"]
+
+    def stats(self):
+        return self("GET", "/stats")
+
+    def end_windows(self):
+        self("PUT", feedback_window=1e-6)
+        eventually(lambda: self.stats()["open"] == 0)
+        self("PUT", feedback_window=600)
+
+
+@contextlib.contextmanager
+def in_process(url, keys=None):
+    with database.opened(url, serving=True) as engine:
+        keeper = Keeper(engine)
+        with TestClient(app.make_app(keeper, keys), base_url="http://localhost") as http:
+            calls = Calls(http)
+            calls.model = lambda: keeper._shelves["default"].model
+            yield calls
+
+
+@contextlib.contextmanager
+def journal(url, name="default"):
+    with database.opened(url, serving=False) as engine, engine.begin() as connection:
+        yield Journal.of(connection, name, lock=False)
+
+
+def stored(url, name="default"):
+    """The newest snapshot plus the later events."""
+    with journal(url, name) as rows:
+        return Shelf.load(rows)
+
+
+def tallies(model):
+    """A counting policy's exposures and clicks."""
+    counts, ids = model._engine.model, model._catalog.roster.ids
+    pairs = {id: (counts.exposures[row], counts.rewards[row]) for row, id in enumerate(ids)}
+    return {id: pair for id, pair in pairs.items() if any(pair)}
+
+
+class Server:
+    """`kinrank serve` in a process of its own. It snapshots often, so that tests meet snapshots."""
+
+    SCRIPT = (
+        "import kinrank.cli, kinrank.service.session as session;"
+        "session.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
+    )
+
+    def __init__(self, folder, *arguments, **environment):
+        self.port = free_port()
+        self._command = [sys.executable, "-c", self.SCRIPT, "serve", *map(str, arguments)]
+        self._environment = os.environ | {"KINRANK_PORT": str(self.port)} | environment
+        self._folder, self._log = folder, folder / f"server-{self.port}.log"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.calls = Calls(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
+
+    def start(self):
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                self._command, env=self._environment, cwd=self._folder, stderr=log, stdout=log
+            )
+        eventually(lambda: self.process.poll() is not None or re.search("Ready", self.said()), 240)
+        return self
+
+    def said(self):
+        return self._log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

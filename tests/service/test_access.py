@@ -1,0 +1,96 @@
+"""Keys, origins and limits."""
+
+import pytest
+from rigs import KEYS, SHELF, in_process
+
+from kinrank.service import worker
+from kinrank.service.guard import Keys
+
+CLIENT, ADMIN = KEYS.values()
+
+
+def test_each_key_opens_its_own_routes(url):
+    with in_process(url, Keys(CLIENT, ADMIN)) as service:
+
+        def statuses(method, path, body=None):
+            sent = [{}, *({"Authorization": f"Bearer {k}"} for k in (ADMIN[:-1], CLIENT, ADMIN))]
+            return [
+                service.http.request(method, path, json=body, headers=h).status_code for h in sent
+            ]
+
+        for method, path, body in [
+            ("PUT", SHELF, {}),
+            ("PUT", f"{SHELF}/items", ["A", "rank"]),
+            ("GET", f"{SHELF}/stats", None),
+            ("GET", f"{SHELF}/overview", None),
+            ("DELETE", f"{SHELF}/items/rank", None),
+            ("DELETE", f"{SHELF}/users/feedback", None),
+            ("GET", "/metrics", None),
+        ]:
+            assert statuses(method, path, body) == [401, 401, 403, 200], path
+        bodies = {"rank": {}, "feedback": {"ranking_id": "1"}, "observations": {"rewards": {}}}
+        for route, body in bodies.items():
+            assert statuses("POST", f"{SHELF}/{route}", body) == [401, 401, 200, 200]
+        assert statuses("GET", "/") == [401, 401, 401, 200]
+        assert statuses("GET", "/healthz") == statuses("GET", "/docs") == [200] * 4
+
+
+@pytest.mark.parametrize(
+    ("client", "admin", "host"),
+    [(None, None, "0.0.0.0"), (None, None, ""), (CLIENT, None, "::1"), (ADMIN, ADMIN, "::1"), ("short", ADMIN, "localhost")],
+)
+def test_other_addresses_need_two_real_keys(client, admin, host):
+    with pytest.raises(ValueError, match="KINRANK_CLIENT_KEY and KINRANK_ADMIN_KEY"):
+        Keys.checked(client, admin, host)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "http://localhost"}, 200),
+        ({"Host": "[::1]:8000"}, 200),
+        ({"Origin": "http://localhost:3000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "shop.example", "Origin": "http://shop.example"}, 403),
+        ({"Content-Type": "text/plain"}, 422),
+    ],
+)
+def test_a_page_from_elsewhere_cannot_drive_a_keyless_service(service, headers, status):
+    service.stock(["A"])
+    assert service.http.post(f"{SHELF}/rank", json={}, headers=headers).status_code == status
+    assert service.stats()["rankings"] == (status == 200)
+
+
+def test_limits(service, monkeypatch):
+    service.stock(["A"])
+    for body, cause in [
+        ({"k": 201}, "k: "),
+        ({"k": True}, "k: "),
+        ({"user": "x" * 1001}, "1000 characters"),
+        ({"candidates": ["A"] * 10_001}, "10000 items"),
+        ({"usr": "ann"}, "usr: Extra"),
+    ]:
+        assert cause in service.rank(status=422, **body)["detail"]
+    json = {"Content-Type": "application/json"}
+    for content, statuses in [
+        (b" " * 2_000_001, [413]),
+        (iter([b" " * 1_000_001] * 2), [413]),
+        (b'{"k": NaN}', [422]),
+        (b'{"user": "\\ud800"}', [422]),
+        (b"[" * 100_000, [400, 422]),
+        (b"\xff", [400, 422]),
+    ]:
+        assert (
+            service.http.post(f"{SHELF}/rank", content=content, headers=json).status_code
+            in statuses
+        )
+    monkeypatch.setattr(worker, "MOST_WAITING", 0)
+    assert "retry" in service.rank(status=429)["detail"]
+
+
+def test_metrics(service):
+    service.stock(["A"])
+    service.feedback(service.rank(), [0])
+    lines = service.http.get("/metrics").text.splitlines()
+    assert 'kinrank_clicks_total{shelf="default"} 1.0' in lines
+    assert 'kinrank_request_seconds_count{route="rank",status="200"} 1.0' in lines

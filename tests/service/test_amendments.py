@@ -1,0 +1,54 @@
+"""A report that comes in parts teaches what the whole would have."""
+
+import itertools
+
+import numpy as np
+import pytest
+from every import POLICIES, each, play, same, shelf
+
+import kinrank
+from kinrank import Ranker, Ranking
+from kinrank.service.showings import Showing
+
+EXACT = [p for p in POLICIES if not isinstance(p, kinrank.MixtureTS) and not hasattr(p, "split")]
+EXACT += [kinrank.C4TS(split=1e6)]
+GRID = kinrank.PositionBased([1, 0.7, 0.5, 0.3])
+
+
+def report(showing, ranker, clicked, seen):
+    showing.teach(ranker, *showing.merged(clicked, seen))
+
+
+@each(EXACT)
+@pytest.mark.parametrize("click_model", [kinrank.Cascade(), GRID], ids=["cascade", "grid"])
+@pytest.mark.parametrize("half_life", [None, 10])
+def test_reports_in_any_order_and_at_any_age(policy, click_model, half_life):
+    for reports in itertools.permutations([([], 3), ([5], None), ([6], 2)]):
+        whole, parts = (
+            Ranker(shelf(), policy, seed=0, click_model=click_model, half_life=half_life)
+            for _ in range(2)
+        )
+        whole.feedback(Ranking("", "ann", (5, 6, 7, 8), ()), [5, 6], seen=3)
+        showing = Showing(0, "ann", [5, 6, 7, 8], False, "")
+        for clicked, seen in reports:
+            report(showing, parts, clicked, seen)
+            for ranker, step in itertools.product((whole, parts), range(7)):
+                ranker.observe("bob", {step: 1})
+        assert same(whole, parts)
+
+
+def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():
+    whole, parts = (Ranker(shelf(10), seed=0) for _ in range(2))
+    rng = np.random.default_rng(0)
+    for step in range(4000):
+        user, items = step % 6, rng.permutation(10)[:4].tolist()
+        clicked = [i for i in items if rng.random() < 0.5 * shelf(10)[i, user % 2]][:1]
+        whole.feedback(Ranking("", user, tuple(items), ()), clicked)
+        showing = Showing(0, user, items, True, "")
+        report(showing, parts, [], None)
+        report(showing, parts, clicked, None)
+    for user in range(6):
+        assert parts.predict(user) == pytest.approx(whole.predict(user), abs=0.04)
+    noises = [ranker._engine.model.tree.population.clusters.noise for ranker in (whole, parts)]
+    assert noises[1].variance == pytest.approx(noises[0].variance, rel=0.1)
+    assert len(play(parts, 5)) == 5

@@ -1,0 +1,63 @@
+import heapq
+
+import numpy as np
+from rigs import in_process
+
+import kinrank
+from kinrank.simulation.comparison import draw_scene
+
+ROUNDS, K, RUNS = 1200, 3, 3
+
+
+def regret(scene, rank, feedback, seed):
+    """Each report comes up to 60 rounds late, so they are out of order too."""
+    rng, due, total = np.random.default_rng(seed), [], 0.0
+    for step in range(ROUNDS):
+        user = int(rng.integers(len(scene.taste_of)))
+        attractions = scene.attractions[scene.taste_of[user]]
+        ranking, items = rank(user)
+        total += (1 - attractions[items]).prod() - (1 - np.sort(attractions)[-K:]).prod()
+        clicks = np.flatnonzero(rng.random(K) < attractions[items])[:1].tolist()
+        heapq.heappush(due, (step + rng.integers(60), step, ranking, clicks))
+        while due and due[0][0] <= step:
+            feedback(*heapq.heappop(due)[2:])
+    return total
+
+
+def by_library(scene, seed, policy=None):
+    ranker = kinrank.Ranker(scene.vectors, policy, seed=seed)
+
+    def rank(user):
+        ranking = ranker.rank(user, K)
+        return ranking, list(ranking.items)
+
+    return regret(
+        scene, rank, lambda r, slots: ranker.feedback(r, [r.items[s] for s in slots]), seed
+    )
+
+
+def by_http(scene, seed, service, confirm):
+    service.stock(dict(enumerate(scene.vectors.tolist())), confirm_display=confirm)
+    service.model()._engine.draws = np.random.default_rng(seed)
+
+    def rank(user):
+        ranking = service.rank(user=user, k=K)
+        if confirm:
+            service.feedback(ranking)
+        return ranking, [int(item) for item in ranking["items"]]
+
+    total = regret(scene, rank, service.feedback, seed)
+    service("DELETE")
+    return total
+
+
+def test_with_late_clicks_it_learns_about_as_well_as_the_library(url, monkeypatch):
+    monkeypatch.setattr("kinrank.service.session._seed", lambda: 0)
+    world = kinrank.worlds.ClusteredUsers(items=40, dim=6, users=6)
+    scenes = list(enumerate(draw_scene(world, 0, run) for run in range(RUNS)))
+    library = sum(by_library(scene, seed) for seed, scene in scenes)
+    floor = sum(by_library(scene, seed, kinrank.Random()) for seed, scene in scenes)
+    with in_process(url) as service:
+        served = sum(by_http(scene, seed, service, seed == 0) for seed, scene in scenes)
+    print(f"regret: library {library:.0f}, service {served:.0f}, random {floor:.0f}")
+    assert served < min(1.4 * library, floor / 3)
