@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from starlette.testclient import TestClient
 
@@ -155,7 +155,7 @@ class Server:
         self._environment = os.environ | {"KINRANK_PORT": str(self.port)} | environment
         self._folder, self._log = folder, folder / f"server-{self.port}.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        self.calls = Calls(httpx.Client(base_url=self.url, timeout=60, trust_env=False))
+        self.calls = Calls(httpx2.Client(base_url=self.url, timeout=60, trust_env=False))
 
     def start(self):
         with self._log.open("w") as log:

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 from every import shelf
 from rigs import KEYS, Calls, eventually, journal, stored, tallies
@@ -28,12 +28,12 @@ class Client:
         self.number, self.servers, self.rng = number, servers, random.Random(number)
         self.shelf = list(POLICIES)[number % 2]
         self.exposures, self.clicks, self.rankings = Counter(), Counter(), 0
-        self.http = httpx.Client(timeout=60, trust_env=False)
+        self.http = httpx2.Client(timeout=60, trust_env=False)
 
     def post(self, route, **body):
         while True:
             url = f"{self.rng.choice(self.servers).url}/v1/shelves/{self.shelf}/{route}"
-            with contextlib.suppress(httpx.TransportError):
+            with contextlib.suppress(httpx2.TransportError):
                 response = self.http.post(url, json=body)
                 if response.status_code != 503:
                     return response.raise_for_status().json()
