@@ -86,6 +86,7 @@ class Engine(Struct):
     @kernel
     def rank(self, user: int, offer: Offer, k: int, excluded: Ints) -> int:
         """Put the best k of an offer, less the excluded positions, into `seen`, and count them."""
+        self.model.depth = k + excluded.size
         self.model.score(user, offer, self.draws, self.scores)
         return self.choose(offer, k, excluded)
 

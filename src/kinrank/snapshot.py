@@ -139,7 +139,7 @@ def _digest(file: Any) -> bytes:
 def _fields(struct: Struct, prefix: str = "") -> Iterator[tuple[str, Struct, str]]:
     """The path, owner and name of everything that has to be kept."""
     for name in struct.fields:
-        if name not in struct.scratch:
+        if not any(name in vars(kind).get("scratch", ()) for kind in type(struct).__mro__):
             value = getattr(struct, name)
             if isinstance(value, Struct):
                 yield from _fields(value, f"{prefix}{name}.")

@@ -12,8 +12,9 @@ from scipy.stats import multivariate_normal
 import kinrank
 from kinrank.kernels import cholesky
 from kinrank.policies.mixture import reshaping
+from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import LOG_FOUNDING_WEIGHT
-from kinrank.policies.mixture.level import Level, observe
+from kinrank.policies.mixture.level import Level
 from kinrank.policies.mixture.population import Population
 from kinrank.policies.mixture.spread import Spread
 
@@ -38,20 +39,23 @@ class Case:
         self.values = np.einsum("uij,uj->ui", self.points, tastes) + rng.normal(0, 0.4, (USERS, 9))
         for user in range(USERS):
             population.open(user)
-            for i in range(5):
-                observe(population.message, *self.observation(user, i))
+            batch = self.batch(user, 0, 5)
+            batch.add_to(population.message, batch.points)
             population.place(user, rng)
         for user in range(USERS):
             population.open(user)
-            for i in range(5, 9):
-                population.observe(user, *self.observation(user, i))
+            population.observe(user, self.batch(user, 5, 9))
             population.members.write(user, population.message)
-            clusters.settle(population.half(user) // 2)
+            clusters.refresh(population.half(user) // 2)
         self.labels = population.labels(USERS).copy()
 
-    def observation(self, user, i):
-        exposure = self.exposures[user, i]
-        return self.points[user, i].copy(), exposure, exposure * self.values[user, i]
+    def batch(self, user, start, stop):
+        batch, part = Batch.empty(DIM), (user, slice(start, stop))
+        count = batch.count = stop - start
+        batch.points[:count], batch.exposures[:count] = self.points[part], self.exposures[part]
+        batch.rewards[:count] = self.exposures[part] * self.values[part]
+        batch.solve(self.population.factor)
+        return batch
 
     def members(self, cluster):
         return np.flatnonzero(self.labels == cluster).tolist()

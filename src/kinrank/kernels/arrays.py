@@ -7,10 +7,12 @@ of `WIDTH`.
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
 from numpy.typing import NDArray
 
 from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH, load, store, total
+from kinrank.kernels.lanes import WIDTH, intrinsic, load, store, total
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -36,6 +38,38 @@ def grown(array: Array, rows: int, fill: float = 0) -> Array:
 def span(start: int, stop: int) -> range:
     """`range` with unsigned indices, which spare a loop Numba's test for counting from the end."""
     return range(np.uint64(start), np.uint64(stop))
+
+
+def _row(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
+    row, size = context.make_array(kind)(context, builder), cgutils.intp_t(kind.dtype.bitwidth // 8)
+    context.populate_array(
+        row, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+    )
+    return row._getvalue()
+
+
+@intrinsic
+def tail(_: Any, row: Any, start: Any) -> Any:
+    """`row[start:]`, without the tests that fit a slice to its array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(row)(context, builder, args[0])
+        length = builder.sub(whole.nitems, args[1])
+        return _row(context, builder, row, builder.gep(whole.data, [args[1]]), length)
+
+    return (row(row, types.intp), generate) if row.ndim == 1 and row.is_c_contig else None
+
+
+@intrinsic
+def local(_: Any, length: Any, dtype: Any) -> Any:
+    """Work space of a constant length, on the stack: it lasts until the kernel returns."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), length.literal_value)
+        return _row(context, builder, kind, data, cgutils.intp_t(length.literal_value))
+
+    return kind(length, dtype), generate
 
 
 @inlined
@@ -66,6 +100,12 @@ def add_scaled(target: Floats, source: Floats, scale: float) -> None:
 def multiply(target: Floats, scale: float) -> None:
     for i in range(0, target.size, WIDTH):
         store(target, i, scale * load(target, i))
+
+
+@inlined
+def multiply_each(target: Floats, scales: Floats) -> None:
+    for i in range(0, target.size, WIDTH):
+        store(target, i, load(scales, i) * load(target, i))
 
 
 @inlined

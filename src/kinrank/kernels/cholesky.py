@@ -6,11 +6,12 @@ loops start at the block that holds the diagonal.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, fill, span
+from kinrank.kernels.arrays import Floats, fill, span, tail
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.lanes import WIDTH, load, store, total
 
@@ -23,6 +24,30 @@ def matrices(*counts: int, dim: int) -> Floats:
 @inlined
 def block_of(index: int) -> int:
     return index & -WIDTH
+
+
+@inlined
+def _corner(matrix: Floats, j: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Rows j to j + 3, from column j on."""
+    at, one = np.uint64(j), np.uint64(1)
+    a, b, c, d = matrix[at], matrix[at + one], matrix[at + one + one], matrix[at + one + one + one]
+    return tail(a, j), tail(b, j), tail(c, j), tail(d, j)
+
+
+@inlined
+def _load_block(matrix: Floats, at: int) -> tuple[Any, Any, Any, Any]:
+    dim = matrix.shape[1]
+    a, b = load(matrix, at), load(matrix, at + dim)
+    return a, b, load(matrix, at + 2 * dim), load(matrix, at + 3 * dim)
+
+
+@inlined
+def _store_block(matrix: Floats, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    dim = matrix.shape[1]
+    store(matrix, at, a)
+    store(matrix, at + dim, b)
+    store(matrix, at + 2 * dim, c)
+    store(matrix, at + 3 * dim, d)
 
 
 @inlined
@@ -45,17 +70,12 @@ def add_outers(matrix: Floats, vectors: Floats, weights: Floats) -> None:
     dim = matrix.shape[1]
     for j in range(0, dim, WIDTH):
         for i in range(j, dim, WIDTH):
-            at = j * dim + i
-            a, b = load(matrix, at), load(matrix, at + dim)
-            c, d = load(matrix, at + 2 * dim), load(matrix, at + 3 * dim)
+            a, b, c, d = _load_block(matrix, j * dim + i)
             for n in span(0, len(vectors)):
-                lead, part = vectors[n, j:], weights[n] * load(vectors[n], i)
+                lead, part = tail(vectors[n], j), weights[n] * load(vectors[n], i)
                 a, b = a + lead[0] * part, b + lead[1] * part
                 c, d = c + lead[2] * part, d + lead[3] * part
-            store(matrix, at, a)
-            store(matrix, at + dim, b)
-            store(matrix, at + 2 * dim, c)
-            store(matrix, at + 3 * dim, d)
+            _store_block(matrix, j * dim + i, a, b, c, d)
 
 
 @kernel
@@ -90,18 +110,58 @@ def factorise(matrix: Floats, floor: float) -> None:
     matrix that came from a subtraction definite whatever the rounding.
     """
     dim = matrix.shape[1]
-    for j in range(dim):
-        row = matrix[j]
-        # Below the floor, the true row is lost in rounding, and what stands there would only grow.
-        inverse = 1.0 / row[j] if row[j] >= floor * (1 - 1e-9) else 0.0
-        matrix[dim, j] = max(row[j], floor)
-        for i in range(j + 1, dim):
-            _add_row(matrix, i, row, -inverse * row[np.uint64(i)])
-        for i in range(block_of(j), dim, WIDTH):
-            store(row, i, inverse * load(row, i))
-        for i in range(block_of(j), j):
-            row[i] = 0.0
-        row[j] = 1.0
+    for j in range(0, dim, WIDTH):
+        _subtract_rows_above(matrix, j)
+        _eliminate(matrix, j, floor)
+
+
+@inlined
+def _subtract_rows_above(matrix: Floats, j: int) -> None:
+    """Bring rows j to j + 3 up to date, with a 4 × 4 block at a time in registers."""
+    dim = matrix.shape[1]
+    pivots = matrix[dim]
+    for i in range(j, dim if j else 0, WIDTH):
+        a, b, c, d = _load_block(matrix, j * dim + i)
+        for above in span(0, j):
+            row = matrix[above]
+            lead, part = tail(row, j), pivots[above] * load(row, i)
+            a, b = a - lead[0] * part, b - lead[1] * part
+            c, d = c - lead[2] * part, d - lead[3] * part
+        _store_block(matrix, j * dim + i, a, b, c, d)
+
+
+@inlined
+def _eliminate(matrix: Floats, j: int, floor: float) -> None:
+    """Finish rows j to j + 3, from the factor of their 4 × 4 corner."""
+    dim = matrix.shape[1]
+    p, q, r, s = _corner(matrix, j)
+    pivots = tail(matrix[dim], j)
+    pivots[0], by_p = _pivot(p[0], floor)
+    pq, pr, ps = by_p * p[1], by_p * p[2], by_p * p[3]
+    pivots[1], by_q = _pivot(q[1] - pq * p[1], floor)
+    q2, q3 = q[2] - pq * p[2], q[3] - pq * p[3]
+    qr, qs = by_q * q2, by_q * q3
+    pivots[2], by_r = _pivot(r[2] - pr * p[2] - qr * q2, floor)
+    r3 = r[3] - pr * p[3] - qr * q3
+    rs = by_r * r3
+    pivots[3], by_s = _pivot(s[3] - ps * p[3] - qs * q3 - rs * r3, floor)
+    p[0], p[1], p[2], p[3] = 1.0, pq, pr, ps
+    q[0], q[1], q[2], q[3] = 0.0, 1.0, qr, qs
+    r[0], r[1], r[2], r[3] = 0.0, 0.0, 1.0, rs
+    s[0], s[1], s[2], s[3] = 0.0, 0.0, 0.0, 1.0
+    for i in range(j + WIDTH, dim, WIDTH):
+        a, b, c, d = _load_block(matrix, j * dim + i)
+        b = b - pq * a
+        c = c - pr * a - qr * b
+        d = d - ps * a - qs * b - rs * c
+        _store_block(matrix, j * dim + i, by_p * a, by_q * b, by_r * c, by_s * d)
+
+
+@inlined
+def _pivot(value: float, floor: float) -> tuple[float, float]:
+    """A pivot, and what its row is multiplied by."""
+    # Below the floor, the true row is lost in rounding, and what stands there would only grow.
+    return max(value, floor), 1.0 / value if value >= floor * (1 - 1e-9) else 0.0
 
 
 @kernel
@@ -129,8 +189,8 @@ def update(factor: Floats, vector: Floats, weight: float) -> None:
 def solve_lower(factor: Floats, vector: Floats) -> None:
     """Replace b with U⁻ᵀb, four rows at a time."""
     for j in range(0, vector.size, WIDTH):
-        a, b, c, d = factor[j, j:], factor[j + 1, j:], factor[j + 2, j:], factor[j + 3, j:]
-        x = vector[j:]
+        a, b, c, d = _corner(factor, j)
+        x = tail(vector, j)
         p = x[0]
         q = x[1] = x[1] - p * a[1]
         r = x[2] = x[2] - p * a[2] - q * b[2]
@@ -145,8 +205,8 @@ def solve_lower(factor: Floats, vector: Floats) -> None:
 def solve_upper(factor: Floats, vector: Floats) -> None:
     """Replace b with U⁻¹b, four rows at a time."""
     for j in range(vector.size - WIDTH, -1, -WIDTH):
-        a, b, c, d = factor[j, j:], factor[j + 1, j:], factor[j + 2, j:], factor[j + 3, j:]
-        x = vector[j:]
+        a, b, c, d = _corner(factor, j)
+        x = tail(vector, j)
         p = q = r = s = 0.0 * load(a, 0)
         for i in range(x.size - WIDTH, 0, -WIDTH):
             known = load(x, i)
@@ -162,8 +222,8 @@ def solve_upper(factor: Floats, vector: Floats) -> None:
 def solve(factor: Floats, vector: Floats) -> None:
     """Replace b with V⁻¹b."""
     solve_lower(factor, vector)
-    for i in range(vector.size):
-        vector[i] /= factor[vector.size, i]
+    for i in range(0, vector.size, WIDTH):
+        store(vector, i, load(vector, i) / load(factor[vector.size], i))
     solve_upper(factor, vector)
 
 
@@ -171,9 +231,15 @@ def solve(factor: Floats, vector: Floats) -> None:
 def draw(factor: Floats, vector: Floats, scale: float, rng: Generator) -> None:
     """Replace b with a draw from N(V⁻¹b, scale²·V⁻¹)."""
     solve_lower(factor, vector)
+    finish_draw(factor, vector, scale, rng)
+
+
+@kernel
+def finish_draw(factor: Floats, vector: Floats, scale: float, rng: Generator) -> None:
+    """What `draw` does after `solve_lower`, which b = 0 does not need."""
     pivots = factor[vector.size]
     # Noise added between the two solves gets covariance V⁻¹ without an inverse.
-    for i in range(vector.size):
+    for i in span(0, vector.size):
         vector[i] = (vector[i] + scale * math.sqrt(pivots[i]) * rng.standard_normal()) / pivots[i]
     solve_upper(factor, vector)
 

@@ -1,8 +1,8 @@
 """Vector registers for kernels.
 
 The compiler's own vectoriser needs long loops, and the rows of a 20 × 20 triangle are short. These
-values are LLVM's portable vectors, so they compile for any processor. They add, subtract and
-multiply with each other and with numbers, and exist only inside kernels.
+values are LLVM's portable vectors, so they compile for any processor. They do arithmetic
+with each other and with numbers, and exist only inside kernels.
 """
 
 import operator
@@ -95,6 +95,30 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), generate
 
 
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return a(a, b), generate
+
+
+@intrinsic
+def reaching(_: Any, lanes: Any, bar: Any) -> Any:
+    """An integer with a bit for each lane that is at least the bar."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.fcmp_ordered(">=", args[0], _convert(context, builder, args[1], bar, lanes))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), ir.IntType(64))
+
+    return types.int64(lanes, bar), generate
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
 def _define(instruction: str, *operators: Any) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
@@ -117,3 +141,4 @@ def _define(instruction: str, *operators: Any) -> None:
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul)
+_define("fdiv", operator.truediv)

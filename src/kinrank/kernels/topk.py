@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, span
+from kinrank.kernels.arrays import Floats, Ints, local, span
 from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.lanes import WIDTH, count_bits, larger, load, load_32, reaching, store
 
 EXCLUDED = -math.inf
-_BLOCK = 16
+_BLOCK = 32
+_MOST_SIFTED = 64
 
 
 @inlined
@@ -50,11 +52,54 @@ def _rise(scores: Floats, heap: Ints, child: int, index: int, salt: int) -> None
 
 
 @inlined
-def _any_reaches(scores: Floats, start: int, bar: float) -> bool:
-    found = False
-    for i in span(0, _BLOCK):
-        found |= scores[np.uint64(start) + np.uint64(i)] >= bar
-    return found
+def _count_reaching(values: Floats, size: int, bar: float) -> int:
+    count = 0
+    for i in range(0, size, WIDTH):
+        count += count_bits(reaching(load(values, i), bar))
+    return count
+
+
+@inlined
+def _bar(scores: Floats, k: int) -> float:
+    """A score that k reach, and few more: the k-th highest of the maxima of at least 2k columns."""
+    maxima, columns, highest = local(_BLOCK, np.float64), _BLOCK, load_32(scores, 0)
+    for block in range(_BLOCK, scores.size - _BLOCK + 1, _BLOCK):
+        highest = larger(highest, load_32(scores, block))
+    store(maxima, 0, highest)
+    while columns >= 4 * max(k, 2):
+        columns //= 2
+        for i in range(0, columns, WIDTH):
+            store(maxima, i, larger(load(maxima, i), load(maxima, columns + i)))
+    bar = EXCLUDED
+    for i in span(0, columns):
+        bar = max(bar, maxima[i] if _count_reaching(maxima, columns, maxima[i]) >= k else EXCLUDED)
+    return bar
+
+
+@kernel
+def _by_sifting(scores: Floats, k: int, best: Ints) -> bool:
+    """Order the few that reach a bar by counting, with hardly a branch. It gives up on ties."""
+    bar, count = _bar(scores, k), 0
+    values, indices = local(_MOST_SIFTED, np.float64), local(_MOST_SIFTED, np.int64)
+    for i in span(0, _MOST_SIFTED):
+        values[i] = EXCLUDED
+    for block in range(0, scores.size, _BLOCK):
+        start = min(block, scores.size - _BLOCK)
+        bits = reaching(load_32(scores, start), bar) >> (block - start)
+        if count + count_bits(bits) > _MOST_SIFTED:
+            return False
+        while bits:
+            index = np.uint64(block + count_bits(~bits & (bits - 1)))
+            values[np.uint64(count)], indices[np.uint64(count)] = scores[index], index
+            count, bits = count + 1, bits & (bits - 1)
+    order, places = local(_MOST_SIFTED, np.int64), 0
+    for i in span(0, count):
+        place = _count_reaching(values, count, values[i]) - 1
+        order[place] = indices[i]
+        places += place
+    for slot in span(0, k):
+        best[slot] = order[slot]
+    return bar > EXCLUDED and 2 * places == count * (count - 1)
 
 
 @kernel
@@ -63,6 +108,8 @@ def top_k(scores: Floats, k: int, salt: int, best: Ints) -> int:
 
     Scores equal to `EXCLUDED` are passed over. A random `salt` orders equal scores uniformly.
     """
+    if scores.size >= _BLOCK >= 2 * k and _by_sifting(scores, k, best):
+        return k
     size = start = 0
     while start < scores.size and size < k:
         if scores[start] > EXCLUDED:
@@ -72,7 +119,7 @@ def top_k(scores: Floats, k: int, salt: int, best: Ints) -> int:
     for block in range(start, scores.size, _BLOCK):
         bar = scores[best[0]]
         # Most blocks hold nothing good enough, and a vector comparison says so at once.
-        if block + _BLOCK <= scores.size and not _any_reaches(scores, block, bar):
+        if block + _BLOCK <= scores.size and not reaching(load_32(scores, block), bar):
             continue
         for index in span(block, min(block + _BLOCK, scores.size)):
             if scores[index] >= bar and _worse(scores, best[0], index, salt):

@@ -21,6 +21,10 @@ LARGEST_SETTING = 1e12
 class Model(Struct):
     """What a policy has learned. It scores items and absorbs observations, and knows no more."""
 
+    depth: int = 0  # while it scores: how far down their order the list can reach
+
+    scratch = ("depth",)
+
     def reserve(self, users: int, items: int) -> None:
         """Make room for this many users and catalogue rows, since kernels cannot."""
         raise NotImplementedError

@@ -95,13 +95,6 @@ class Clusters(Struct):
         self.settle(cluster)
 
     @kernel
-    def observe(self, half: int, point: Floats, exposure: float, reward: float) -> None:
-        """Add one observation, using up its point. `settle` must follow."""
-        cholesky.add_outer(self.halves[half], point, exposure)
-        add_scaled(self.halves[half, -1], point, reward)
-        cholesky.update(self.factors[half // 2], point, exposure)
-
-    @kernel
     def settle(self, cluster: int) -> None:
         copy(self.halves[2 * cluster, -1], self.message[-1])
         add_scaled(self.message[-1], self.halves[2 * cluster + 1, -1], 1.0)

@@ -13,7 +13,7 @@ import numpy as np
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, copy
 from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH
+from kinrank.kernels.lanes import WIDTH, load, store, total
 from kinrank.kernels.struct import Struct
 
 
@@ -43,8 +43,8 @@ class Level(Struct):
     @inlined
     def shift(self, message: Floats, out: Floats) -> None:
         """Write g + Λ·mean, which P⁻¹ turns into the posterior mean."""
-        for i in range(out.size):
-            out[i] = message[-1, i] + self.precision[i] * self.mean[i]
+        for i in range(0, out.size, WIDTH):
+            store(out, i, load(message[-1], i) + load(self.precision, i) * load(self.mean, i))
 
     @kernel
     def estimate(self, message: Floats, factor: Floats, out: Floats) -> None:
@@ -57,10 +57,11 @@ class Level(Struct):
         """The part of the log evidence that depends on the prior's mean, times σ²."""
         self.shift(message, self.work)
         cholesky.solve_lower(factor, self.work)
-        fit = 0.0
-        for i in range(self.work.size):
-            fit += self.work[i] ** 2 / factor[-1, i] - self.precision[i] * self.mean[i] ** 2
-        return fit / 2
+        fit = 0.0 * load(self.mean, 0)
+        for i in range(0, self.work.size, WIDTH):
+            solved, mean = load(self.work, i), load(self.mean, i)
+            fit += solved * solved / load(factor[-1], i) - load(self.precision, i) * mean * mean
+        return float(total(fit)) / 2
 
     @kernel
     def evidence(self, message: Floats, factor: Floats, noise: float) -> float:
@@ -81,14 +82,7 @@ class Level(Struct):
         cholesky.solve(factor, self.work)
         for j in range(self.work.size):
             row, own = share[j], self.precision[j]
-            for i in range(row.size):
-                row[i] *= -own * self.precision[i]
+            for i in range(0, row.size, WIDTH):
+                store(row, i, -own * load(self.precision, i) * load(row, i))
             row[j] += own
             share[-1, j] = own * self.work[j]
-
-
-@inlined
-def observe(message: Floats, point: Floats, exposure: float, reward: float) -> None:
-    cholesky.add_outer(message, point, exposure)
-    for i in range(point.size):
-        message[-1, i] += reward * point[i]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill, multiply_each
 from kinrank.kernels.items import Observations, Offer
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.topk import top_k
@@ -54,6 +54,7 @@ class Mixture(Model):
         return self.tree.population.labels(users)
 
     def forget(self, user: int) -> None:
+        self.tree.close()
         self.tree.population.withdraw(user)
         self.tree.population.members.clear(user)
 
@@ -76,21 +77,22 @@ class Mixture(Model):
             by_taste = estimated_constant + dot(vector, self.estimated)
             best.gambles[i] = constant + dot(vector, self.weights) - by_taste
             best.estimates[i] = by_taste + tree.offsets.mean(row)
-        best.reorder(count, scores)
+        best.reorder(count, self.depth, scores)
 
     @kernel
     def _draw_taste(self, user: int, rng: Generator) -> None:
         population, clusters = self.tree.population, self.tree.population.clusters
         cluster, deviation = self.tree.open(user), math.sqrt(clusters.noise.variance)
-        scale = CLUSTER_SCALE
+        scale, drawn = CLUSTER_SCALE, self.drawn
+        fill(drawn, 0.0)
         if cluster != CROWD:
-            fill(self.drawn, 0.0)
-            cholesky.draw(clusters.factors[cluster], self.drawn, scale * deviation, rng)
-            add_scaled(population.prior.mean, self.drawn, 1.0)
+            # Moving the prior's mean by δ moves the posterior's by P⁻¹Λδ.
+            cholesky.finish_draw(clusters.factors[cluster], drawn, scale * deviation, rng)
+            multiply_each(drawn, population.prior.precision)
             rounds = population.members.rounds[user] if user >= 0 else 0.0
             scale = USER_SCALE * rounds**2 / (rounds**2 + USER_ROUNDS**2)
-        population.prior.shift(population.message, self.drawn)
-        cholesky.draw(population.factor, self.drawn, scale * deviation, rng)
+        cholesky.draw(population.factor, drawn, scale * deviation, rng)
+        add_scaled(drawn, self.tree.taste, 1.0)
 
     @kernel
     def estimate(self, user: int, offer: Offer, scores: Floats) -> None:

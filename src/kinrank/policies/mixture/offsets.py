@@ -1,13 +1,13 @@
 """Each item's own appeal: what its features leave unexplained, for all users alike."""
 
-import math
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, decay, grown
-from kinrank.kernels.items import Offer
+from kinrank.kernels.arrays import Floats, decay, grown, local, span, tail
+from kinrank.kernels.items import TILE, Offer
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.struct import Struct
 from kinrank.policies.mixture.noise import Noise
@@ -17,6 +17,12 @@ GUESS = 0.15  # of the variance, in units of σ²·p(1 − p)
 DOUBT = 1.2
 FOCUS = 4.0
 BATCH = 1024  # items weighed at each refit
+
+# A fresh draw for every item would cost far more than scoring it. So each tile of items reads its
+# noise from a random place in a shuffled ring of normal quantiles.
+RING = 4096
+_QUANTILES = [NormalDist().inv_cdf((i + 0.5) / RING) for i in range(RING)]
+_NOISE = np.resize(np.random.default_rng(0).permutation(_QUANTILES), RING + TILE).astype(np.float32)
 
 
 class Offsets(Struct):
@@ -56,11 +62,18 @@ class Offsets(Struct):
     def add_draws(
         self, offer: Offer, constant: float, scale: float, rng: Generator, scores: Floats
     ) -> None:
-        for j in range(offer.count):
-            row = offer.rows[j]
-            variance = 1 / (self.exposures[row] + self.precision)
-            noise = scale * math.sqrt(variance) * rng.standard_normal()
-            scores[j] += constant + self.errors[row] * variance + noise
+        weights, errors = local(TILE, np.float32), local(TILE, np.float32)
+        precision, spread, one = self.precision, np.float32(scale), np.float32(1)
+        for j in span(0, TILE):
+            weights[j] = errors[j] = one
+        for start in range(0, offer.count, TILE):
+            rows, out = tail(offer.rows, start), tail(scores, start)
+            for j in span(0, min(TILE, offer.count - start)):
+                weights[j], errors[j] = self.exposures[rows[j]] + precision, self.errors[rows[j]]
+            noise = tail(_NOISE, int(rng.random() * RING))
+            for j in span(0, TILE):
+                deviation = one / np.sqrt(weights[j])
+                out[j] += constant + deviation * (errors[j] * deviation + spread * noise[j])
 
     @kernel
     def refit(self, noise: Noise, diversity: float) -> None:

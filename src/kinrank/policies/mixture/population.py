@@ -7,11 +7,21 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, add_scaled, copy, dot, fill, multiply
+from kinrank.kernels.arrays import (
+    Floats,
+    Ints,
+    add_scaled,
+    copy,
+    dot,
+    fill,
+    multiply,
+    multiply_each,
+)
 from kinrank.kernels.jit import inlined, kernel
 from kinrank.kernels.struct import Struct
+from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters, normalise
-from kinrank.policies.mixture.level import Level, observe
+from kinrank.policies.mixture.level import Level
 from kinrank.policies.mixture.members import ABSENT, Members
 
 REVISIT = 1.3  # a user's cluster is drawn again when their rounds have grown by this factor
@@ -101,16 +111,6 @@ class Population(Struct):
             add_scaled(self.prior.mean, clusters.means[cluster], weights[cluster])
         return likeliest
 
-    @kernel
-    def doubt(self, point: Floats) -> float:
-        """xᵀP⁻¹x for the open user."""
-        copy(point, self.work)
-        cholesky.solve_lower(self.factor, self.work)
-        doubt = 0.0
-        for i in range(point.size):
-            doubt += self.work[i] ** 2 / self.factor[-1, i]
-        return doubt
-
     @inlined
     def settled(self, user: int) -> bool:
         """Whether a user's next round may go straight into their cluster, by `observe`."""
@@ -119,21 +119,26 @@ class Population(Struct):
         return bool(fresh and members.rounds[user] + 1 < members.due[user])
 
     @kernel
-    def observe(self, user: int, point: Floats, exposure: float, reward: float) -> None:
-        """Teach the open user and their cluster, using up the point.
+    def observe(self, user: int, batch: Batch) -> None:
+        """Teach the open user and their cluster, using up the batch. Both factors go stale.
 
-        The cluster's share changes by rank one: it observes ΛP⁻¹x, with less weight.
+        Each observation changes the cluster's share by rank one: it observes ΛP⁻¹x, with less
+        weight. P⁻¹ takes in the batch's earlier observations by Sherman and Morrison's formula.
         """
-        lifted = self.work
-        copy(point, lifted)
-        cholesky.solve(self.factor, lifted)
-        weight = 1 / (1 + exposure * dot(point, lifted))
-        news = reward - exposure * dot(lifted, self.message[-1])
-        for i in range(lifted.size):
-            lifted[i] *= self.prior.precision[i]
-        self.clusters.observe(self.half(user), lifted, weight * exposure, weight * news)
-        observe(self.message, point, exposure, reward)
-        cholesky.update(self.factor, point, exposure)
+        solved, response = batch.solved, self.work
+        copy(self.message[-1], response)
+        batch.add_to(self.message, batch.points)
+        for i in range(batch.count):
+            point, exposure, reward = batch.points[i], batch.exposures[i], batch.rewards[i]
+            for j in range(i):
+                add_scaled(solved[i], solved[j], -batch.exposures[j] * dot(solved[j], point))
+            weight = 1 / (1 + exposure * dot(point, solved[i]))
+            batch.exposures[i] = weight * exposure
+            batch.rewards[i] = weight * (reward - exposure * dot(solved[i], response))
+            add_scaled(response, point, reward)
+        for i in range(batch.count):
+            multiply_each(solved[i], self.prior.precision)
+        batch.add_to(self.clusters.halves[self.half(user)], solved)
 
     @kernel
     def withdraw(self, user: int) -> None:

@@ -34,13 +34,13 @@ class Shortlist(Struct):
         )
 
     @kernel
-    def reorder(self, count: int, scores: Floats) -> None:
-        """Deal the same scores out again, slot by slot, so that they stay above all the rest."""
+    def reorder(self, count: int, depth: int, scores: Floats) -> None:
+        """Deal the same scores out again, so that they stay above all the rest."""
         for i in range(count):
             self.drawn[i] = scores[self.positions[i]]
             self.steady[i] = self.drawn[i] - self.gambles[i]
-        reach = 1.0
-        for slot in range(count):
+        reach, depth = 1.0, min(depth, count)
+        for slot in range(depth):
             kept, top, best = math.sqrt(reach), -math.inf, 0
             for i in range(count):
                 value = self.steady[i] + kept * self.gambles[i]
@@ -49,3 +49,7 @@ class Shortlist(Struct):
             scores[self.positions[best]] = self.drawn[slot]
             self.steady[best] = -math.inf
             reach *= 1 - min(max(self.estimates[best], 0.0), 1.0)
+        for i in range(count):
+            if self.steady[i] > -math.inf:
+                scores[self.positions[i]] = self.drawn[depth]
+                depth += 1

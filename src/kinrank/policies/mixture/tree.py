@@ -13,7 +13,7 @@ from kinrank.kernels.jit import kernel
 from kinrank.kernels.struct import Struct
 from kinrank.policies.base import ANONYMOUS
 from kinrank.policies.mixture.basis import Basis
-from kinrank.policies.mixture.level import observe
+from kinrank.policies.mixture.batch import SIZE, Batch
 from kinrank.policies.mixture.offsets import Offsets
 from kinrank.policies.mixture.population import Population
 from kinrank.policies.mixture.priors import Priors
@@ -24,6 +24,7 @@ GROWTH = 0.03  # of the rounds, between the starts of two sweeps
 BATCH = 128  # users visited between two refits, at most
 CROWD_TRUST = 10.0  # how much nearer the crowd is to the users' mean than a cluster is, at most
 CROWD = -1  # in place of a cluster
+NO_ONE = -3  # in place of a visitor
 
 
 class Tree(Struct):
@@ -39,10 +40,12 @@ class Tree(Struct):
     waited: int = 0  # rounds since the last sweep began
     cursor: int = 0  # the next user to visit
     stop: int = 0  # where this sweep ends
-    taste: Floats  # (d,) the open visitor's estimate
-    point: Floats  # (d,)
+    opened: int = NO_ONE  # a visitor stays open until something is learned
+    likeliest: int = CROWD  # their cluster
+    taste: Floats  # (d,) their estimate
+    batch: Batch
 
-    scratch = ("taste", "point")
+    scratch = ("opened", "likeliest", "taste", "batch")
 
     @classmethod
     def over(cls, basis: Basis) -> Self:
@@ -54,7 +57,7 @@ class Tree(Struct):
             priors=Priors.empty(basis.dim, basis.varying),
             survey=Survey.empty(basis.dim),
             taste=np.zeros(basis.dim),
-            point=np.zeros(basis.dim),
+            batch=Batch.empty(basis.dim),
         )
         tree.refit()
         return tree
@@ -65,6 +68,8 @@ class Tree(Struct):
 
         The crowd is centred on the users' mean, and serves newcomers too while there are none.
         """
+        if user == self.opened:
+            return self.likeliest
         population, prior = self.population, self.population.prior
         population.open(user)
         cluster = CROWD
@@ -79,47 +84,64 @@ class Tree(Struct):
             multiply(prior.precision, min(1.0 + population.count, CROWD_TRUST))
             prior.factorise(population.message, population.factor)
         prior.estimate(population.message, population.factor, self.taste)
+        self.opened, self.likeliest = user, cluster
         return cluster
 
     @kernel
+    def close(self) -> None:
+        self.opened = NO_ONE
+
+    @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        population = self.population
+        population, batch = self.population, self.batch
         self.open(user)
+        self.close()
         settled = population.settled(user) and not seen.amending
         if not population.has(user):
             fill(population.message, 0.0)
         elif not settled:
             population.withdraw(user)
-        for slot in range(seen.count):
-            exposure, reward = self._leave_to_taste(seen, slot)
+        for start in range(0, seen.count, SIZE):
+            if start and settled:
+                population.prior.factorise(population.message, population.factor)
+            self._fill_batch(seen, start)
             if settled:
-                population.observe(user, self.point, exposure, reward)
+                population.observe(user, batch)
             else:
-                message = self.crowd if user == ANONYMOUS else population.message
-                observe(message, self.point, exposure, reward)
+                batch.add_to(self.crowd if user == ANONYMOUS else population.message, batch.points)
         if user != ANONYMOUS:
             population.members.rounds[user] += not seen.amending
             if settled:
                 population.members.write(user, population.message)
-                population.clusters.settle(population.half(user) // 2)
+                population.clusters.refresh(population.half(user) // 2)
             else:
                 population.place(user, rng)
         if not seen.amending:
             self._advance(rng)
 
     @kernel
-    def _leave_to_taste(self, seen: Observations, slot: int) -> tuple[float, float]:
-        """Teach the noise and the offset. Returns what is left for the taste to learn, at `point`.
+    def _fill_batch(self, seen: Observations, start: int) -> None:
+        batch = self.batch
+        batch.count = min(SIZE, seen.count - start)
+        for i in range(batch.count):
+            self.basis.locate(seen.vectors[start + i], batch.points[i])
+        batch.solve(self.population.factor)
+        for i in range(batch.count):
+            batch.exposures[i], batch.rewards[i] = self._leave_to_taste(seen, start + i, i)
+
+    @kernel
+    def _leave_to_taste(self, seen: Observations, slot: int, place: int) -> tuple[float, float]:
+        """Teach the noise and the offset. Returns what is left for the taste to learn.
 
         The offset and the taste each learn from the reward less the other's estimate.
         """
         noise, row = self.population.clusters.noise, seen.rows[slot]
         exposure, reward = seen.exposures[slot], seen.rewards[slot]
-        self.basis.locate(seen.vectors[slot], self.point)
-        by_taste, offset = dot(self.point, self.taste), self.offsets.mean(row)
+        point = self.batch.points[place]
+        by_taste, offset = dot(point, self.taste), self.offsets.mean(row)
         if not (seen.amending and seen.emphases[slot]):
             seen.emphases[slot] = noise.weight(by_taste + offset)
-        weight, doubt = seen.emphases[slot], self.population.doubt(self.point)
+        weight, doubt = seen.emphases[slot], dot(point, self.batch.solved[place])
         if seen.amending:
             noise.amend(exposure, reward, by_taste + offset, doubt)
         else:
@@ -165,6 +187,7 @@ class Tree(Struct):
     @kernel
     def fade(self, factor: float) -> None:
         """A user's own data catch up, and their share is made anew, when they are next placed."""
+        self.close()
         self.rounds *= factor
         self.population.clock -= math.log(factor)
         self.population.clusters.fade(factor)
