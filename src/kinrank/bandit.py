@@ -8,7 +8,6 @@ from kinrank.ids import Id
 from kinrank.policies import Policy
 from kinrank.policies.base import ANONYMOUS
 from kinrank.ranker import Ranker
-from kinrank.requests import NONE_EXCLUDED
 
 
 class Bandit:
@@ -36,7 +35,6 @@ class Bandit:
         seed: int | None = None,
     ) -> None:
         self._ranker = Ranker(arms, policy, seed=seed)
-        self._ranker._engine.seen.reserve(1)
         catalog = self._ranker._catalog
         self._revealed: dict[int, tuple[Id, ...]] = {}
         for cluster in () if clusters is None else _collection(clusters):
@@ -52,8 +50,7 @@ class Bandit:
         """The arm to play."""
         ranker = self._ranker
         with ranker._lock:
-            ranker._engine.rank(ANONYMOUS, ranker._catalog.offer, 1, NONE_EXCLUDED)
-            return ranker._catalog.roster.ids[ranker._engine.seen.rows.item(0)]
+            return ranker._catalog.roster.ids[ranker._desk.best(ANONYMOUS, ranker._catalog.offer)]
 
     def reveals(self, arm: Id) -> tuple[Id, ...]:
         """The arms whose rewards are seen when this one is played, itself included."""

@@ -47,6 +47,10 @@ class Catalog:
         """The items' rows, without repeats."""
         return np.array(list({self.row(field, value): None for value in values}), np.int64)
 
+    def vector_bytes(self, rows: list[int] | Ints) -> bytes:
+        """The items' features, as a `Ranking` carries them."""
+        return self.offer.vectors[self.positions[rows], : self.dim].tobytes()
+
     def live_positions(self, rows: Ints) -> Ints:
         positions = self.positions[rows]
         return positions[positions < self.offer.count]

@@ -17,6 +17,7 @@ from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model
 from kinrank.settings import Settings
 
+NONE_EXCLUDED = np.zeros(0, np.int64)
 FADES = 32  # steps in each half-life, so that no weight is more than about 2% off
 
 
@@ -133,12 +134,6 @@ class Engine(Struct):
         keep_examined(self.seen, displayed, self.weights)
 
     @kernel
-    def learn_clicks(self, user: int, count: int, displayed: int) -> None:
-        self.seen.count = count
-        self.read_clicks(displayed)
-        self.learn(user)
-
-    @kernel
     def learn(self, user: int) -> None:
         """Learn from the observations in `seen`. Nothing observed is no round."""
         if self.seen.count == 0:
@@ -157,9 +152,3 @@ class Engine(Struct):
         self.seen.amending = 1
         self.learn(user)
         self.seen.amending = 0
-
-    @kernel
-    def learn_rewards(self, user: int, offer: Offer, count: int) -> None:
-        """Learn from the positions in `chosen`, whose rewards are in `seen`."""
-        self.seen.take(offer, self.chosen, count)
-        self.learn(user)

@@ -13,6 +13,8 @@ _LONGEST_INTEGER = 10**LONGEST_ID
 
 def as_id(field: str, value: object) -> Id:
     """The value as plain text or a plain integer."""
+    if type(value) is int and abs(value) < _LONGEST_INTEGER:
+        return value
     if isinstance(value, str):
         if 0 < len(value) <= LONGEST_ID:
             return str(value)
@@ -33,7 +35,7 @@ def key_of(field: str, value: object) -> str:
 
 def one_or_many(field: str, value: object) -> list[object]:
     """A single id, or a collection of them, as a list."""
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+    if isinstance(value, (str, int, bytes)) or not isinstance(value, Iterable):
         return [value]
     if isinstance(value, Mapping) or hasattr(value, "columns"):
         raise ValueError(f"{field} must be an id or a list of ids, not a {type(value).__name__}")
@@ -53,7 +55,7 @@ class Roster:
     def find(self, field: str, value: object) -> int | None:
         if type(value) is str and (row := self.rows.get(value)) is not None:
             return row
-        return self.rows.get(key_of(field, value))
+        return self.rows.get(str(value) if type(value) is int else key_of(field, value))
 
     def find_or_add(self, id: Id) -> int:
         row = self.rows.setdefault(str(id), len(self.ids))

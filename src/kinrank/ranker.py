@@ -12,13 +12,14 @@ import numpy as np
 from kinrank import checks, snapshot
 from kinrank.catalog import Catalog
 from kinrank.clicks import Cascade, ClickModel
-from kinrank.engine import Engine, streams
+from kinrank.desk import ALL_OBSERVED, Desk
+from kinrank.engine import NONE_EXCLUDED, Engine, streams
 from kinrank.features import parse_items
 from kinrank.ids import Id, as_id, key_of, one_or_many
 from kinrank.kernels.items import UNLISTED, Offer
 from kinrank.policies import MixtureTS, Policy, Thompson
-from kinrank.ranking import Ranking
-from kinrank.requests import NONE_EXCLUDED, Limits, narrow
+from kinrank.ranking import Ranking, new_id
+from kinrank.requests import Limits, narrow
 from kinrank.settings import Settings
 from kinrank.users import Users
 
@@ -71,6 +72,7 @@ class Ranker:
         self._by_features = self._settings.policy._needs_features
         self._slots = len(self._settings.weights)
         self._part = Offer.empty(self._catalog.dim)
+        self._desk = Desk(self._engine, self._catalog.dim * self._by_features)
         self._lock = threading.Lock()
 
     def __deepcopy__(self, _: object) -> "Ranker":
@@ -110,31 +112,26 @@ class Ranker:
                 request, and a policy that uses features then takes ids outside the catalogue too.
             exclude: Never choose these items.
         """
-        k = checks.whole("k", k, 1)
-        self._check_length("k is", k)
+        if type(k) is not int or k < 1:
+            k = checks.whole("k", k, 1)
+        if k > self._slots > 0:
+            raise self._too_long("k is", k)
         user = None if user is None else as_id("user", user)
         limits = None if candidates is None and exclude is None else Limits.of(candidates, exclude)
         with self._lock:
-            engine, catalog = self._engine, self._catalog
+            catalog = self._catalog
             offer, excluded, own_ids = catalog.offer, NONE_EXCLUDED, None
             if limits:
                 offer, excluded, own_ids = narrow(catalog, limits, self._part, self._by_features)
                 if own_ids:
-                    engine.reserve_offer(len(own_ids))
-            k = min(k, offer.count)
-            seen = engine.seen
-            seen.reserve(k)
-            count = engine.rank(self._users.find(user), offer, k, excluded) if k else 0
-            ids, places = (own_ids, engine.chosen) if own_ids else (catalog.roster.ids, seen.rows)
-            return Ranking(
-                os.urandom(16).hex(),
-                user,
-                tuple([ids[place] for place in places[:count].tolist()]),
-                tuple(engine.chosen_scores[:count].tolist()),
-                tuple(engine.propensities[:count].tolist()) if self._settings.explore else None,
-                seen.vectors[:count, : catalog.dim].tobytes() if self._by_features else b"",
-                bool(own_ids),
+                    self._engine.reserve_offer(len(own_ids))
+            own, ids = bool(own_ids), own_ids or catalog.roster.ids
+            places, scores, chances, vectors = self._desk.rank(
+                self._users.find(user), offer, k, excluded, own
             )
+            items = tuple([ids[place] for place in places])
+            explored = chances if self._settings.explore else None
+        return Ranking(new_id(), user, items, scores, explored, vectors, own)
 
     def feedback(
         self,
@@ -158,7 +155,8 @@ class Ranker:
             )
         keys = [key_of("an item of the ranking", item) for item in ranking.items]
         count, rewards = len(keys), [0.0] * len(keys)
-        self._check_length("the ranking's length is", count)
+        if count > self._slots > 0:
+            raise self._too_long("the ranking's length is", count)
         displayed = count if seen is None else checks.whole("seen", seen, 0, count)
         for item in () if clicked is None else one_or_many("clicked", clicked):
             if (key := key_of("clicked", item)) not in keys:
@@ -166,18 +164,17 @@ class Ranker:
             rewards[keys.index(key)] = 1.0
         user = None if ranking.user is None else as_id("the ranking's user", ranking.user)
         with self._lock:
-            self._recall(ranking, keys)
+            self._recall(ranking, keys, rewards)
             if displayed or any(rewards):
-                self._engine.seen.rewards[:count] = rewards
-                self._engine.learn_clicks(self._users.admit(user), count, displayed)
+                self._desk.learn(self._users.admit(user), count, displayed)
 
     def observe(self, user: Id | None, rewards: Mapping[Id, float]) -> None:
         """Learn one round of rewards in [0, 1]: ratings, or side observations of unshown items."""
-        if not isinstance(rewards, Mapping):
+        if not isinstance(rewards, (dict, Mapping)):
             raise ValueError(f"rewards must map ids to numbers, not {checks.show(rewards)}")
         user = None if user is None else as_id("user", user)
         with self._lock:
-            engine, catalog = self._engine, self._catalog
+            desk, catalog = self._desk, self._catalog
             values: dict[int, float] = {}
             for item, reward in rewards.items():
                 row = catalog.row("rewards", item)
@@ -185,10 +182,9 @@ class Ranker:
                     raise ValueError(f"rewards has the item {checks.show(item)} twice")
                 values[row] = _reward(item, reward)
             if values:
-                engine.seen.reserve(len(values))
-                for slot, (row, reward) in enumerate(values.items()):
-                    engine.chosen[slot], engine.seen.rewards[slot] = catalog.positions[row], reward
-                engine.learn_rewards(self._users.admit(user), catalog.offer, len(values))
+                vectors = catalog.vector_bytes(list(values)) if desk.dim else b""
+                desk.write(values, values.values(), vectors)
+                desk.learn(self._users.admit(user), len(values), ALL_OBSERVED)
 
     def learn(self, log: Any) -> dict[str, int]:
         """Add a click log to what is known: a table, a file's path, or what `read_log` returned.
@@ -252,28 +248,23 @@ class Ranker:
         with snapshot.replacing(path) as file, self._lock:
             snapshot.write(self._state, file)
 
-    def _check_length(self, name: str, length: int) -> None:
-        if length > self._slots > 0:
-            raise ValueError(f"{name} {length}, but there are {self._slots} position weights")
+    def _too_long(self, name: str, length: int) -> ValueError:
+        return ValueError(f"{name} {length}, but there are {self._slots} position weights")
 
-    def _recall(self, ranking: Ranking, keys: list[str]) -> None:
-        """Put a ranking's items in the engine's `seen`, with the features that they had."""
-        catalog, seen, count = self._catalog, self._engine.seen, len(keys)
-        own = self._by_features and ranking._vectors
-        rows = [catalog.roster.rows.get(key, UNLISTED) for key in keys]
-        if UNLISTED in rows and not (own and ranking._unlisted):
+    def _recall(self, ranking: Ranking, keys: list[str], rewards: list[float]) -> None:
+        """Put a ranking's items on the desk, with the features that they had."""
+        catalog, dim, count = self._catalog, self._desk.dim, len(keys)
+        vectors, listed = ranking._vectors if dim else b"", catalog.roster.rows
+        rows = [listed.get(key, UNLISTED) for key in keys]
+        if UNLISTED in rows and not (vectors and ranking._unlisted):
             catalog.row("ranking", keys[rows.index(UNLISTED)])
         if len(set(keys)) < count:
             raise ValueError(f"the ranking has an item twice: {checks.show(ranking.items)}")
-        seen.reserve(count)
-        seen.rows[:count] = rows
-        if own:
-            vectors = np.frombuffer(ranking._vectors)
-            if vectors.size != count * catalog.dim:
-                raise ValueError(f"wrong dimension: the ranking is not of {catalog.dim} features")
-            seen.vectors[:count, : catalog.dim] = vectors.reshape(count, catalog.dim)
-        elif self._by_features:
-            seen.vectors[:count] = catalog.offer.vectors[catalog.positions[rows]]
+        if dim and not vectors:
+            vectors = catalog.vector_bytes(rows)
+        if len(vectors) != 8 * count * dim:
+            raise ValueError(f"wrong dimension: the ranking is not of {dim} features")
+        self._desk.write(rows, rewards, vectors)
 
 
 def load(path: Path, *, seed: int | None = None) -> Ranker:
@@ -301,6 +292,6 @@ def _ranker_of(state: snapshot.State) -> Ranker:
 
 
 def _reward(item: object, reward: Any) -> float:
-    if isinstance(reward, float | int | np.bool_) and 0 <= reward <= 1:
+    if isinstance(reward, (float, int, np.bool_)) and 0 <= reward <= 1:
         return float(reward)
     return checks.number(f"the reward of item {checks.show(item)}", reward, 0, 1)

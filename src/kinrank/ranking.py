@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -16,7 +17,21 @@ JSON_VERSION = 1
 LONGEST_JSON = 100_000_000
 
 
-@dataclass(frozen=True, slots=True)
+_spare_ids: list[str] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spare_ids.clear)
+
+
+def new_id() -> str:
+    """128 random bits, of which the system is asked for many at a time."""
+    while True:
+        try:
+            return _spare_ids.pop()
+        except IndexError:
+            _spare_ids.extend(os.urandom(4096).hex(" ", 16).split())
+
+
+@dataclass(frozen=True, init=False)
 class Ranking:
     """What `Ranker.rank` returns, and `Ranker.feedback` takes back, at any later time.
 
@@ -43,6 +58,21 @@ class Ranking:
     propensities: tuple[float, ...] | None = None
     _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
     _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
+
+    def __init__(
+        self,
+        id: str,
+        user: Id | None,
+        items: tuple[Id, ...],
+        scores: tuple[float, ...],
+        propensities: tuple[float, ...] | None = None,
+        _vectors: bytes = b"",
+        _unlisted: bool = False,
+    ) -> None:
+        # A frozen dataclass's own constructor takes twice as long.
+        own = self.__dict__
+        own["id"], own["user"], own["items"], own["scores"] = id, user, items, scores
+        own["propensities"], own["_vectors"], own["_unlisted"] = propensities, _vectors, _unlisted
 
     def to_json(self) -> str:
         """Standard JSON, in which an infinite score is null."""

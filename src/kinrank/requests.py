@@ -7,12 +7,11 @@ import numpy as np
 
 from kinrank import checks
 from kinrank.catalog import Catalog
+from kinrank.engine import NONE_EXCLUDED
 from kinrank.features import parse_items
 from kinrank.ids import Id, key_of, one_or_many
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.items import UNLISTED, Offer
-
-NONE_EXCLUDED = np.zeros(0, np.int64)
 
 
 class Limits(NamedTuple):

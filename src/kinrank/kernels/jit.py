@@ -62,6 +62,12 @@ def inlined(function: Function) -> Function:
     return _compile(function, inline=True)
 
 
+def direct(method: Any, *examples: Any) -> Callable[..., Any]:
+    """A struct's kernel, for arguments of exactly these types. It saves the µs of checking them."""
+    types = tuple(map(numba.typeof, (method.__self__, *examples)))
+    return functools.partial(method.__func__.compile(types), method.__self__)
+
+
 @functools.cache
 def _say_compiling() -> None:
     print("Compiling kernels, for up to a minute. Later runs reuse them.", file=sys.stderr)

@@ -65,8 +65,7 @@ class Showing:
     def pin(self, ranker: Ranker) -> None:
         """Keep the features that the items have now."""
         catalog = ranker._catalog
-        positions = catalog.positions[catalog.rows("ranking", self.items)]
-        self.vectors = encode(catalog.offer.vectors[positions, : catalog.dim].tobytes())
+        self.vectors = encode(catalog.vector_bytes(catalog.rows("ranking", self.items)))
 
     def teach(self, ranker: Ranker, clicks: list[int], seen: int | None) -> None:
         """Learn what is now known, or the difference from what was learned before."""
@@ -82,7 +81,8 @@ class Showing:
                 self.emphases = engine.seen.emphases[: engine.seen.count].tolist()
             return
         change = (self._observed(ranker) - before) * math.exp(self.clock - engine.clock)
-        ranker._recall(ranking, [str(item) for item in self.items])
+        ranker._recall(ranking, [str(item) for item in self.items], [0.0] * count)
+        ranker._desk.deal(count)
         lesson = engine.seen
         lesson.exposures[:count], lesson.rewards[:count] = change
         lesson.emphases[:count] = self.emphases + [0.0] * (count - len(self.emphases))
