@@ -37,7 +37,13 @@ def test_each_key_opens_its_own_routes(url):
 
 @pytest.mark.parametrize(
     ("client", "admin", "host"),
-    [(None, None, "0.0.0.0"), (None, None, ""), (CLIENT, None, "::1"), (ADMIN, ADMIN, "::1"), ("short", ADMIN, "localhost")],
+    [
+        (None, None, "0.0.0.0"),
+        (None, None, ""),
+        (CLIENT, None, "::1"),
+        (ADMIN, ADMIN, "::1"),
+        ("short", ADMIN, "localhost"),
+    ],
 )
 def test_other_addresses_need_two_real_keys(client, admin, host):
     with pytest.raises(ValueError, match="KINRANK_CLIENT_KEY and KINRANK_ADMIN_KEY"):
