@@ -14,6 +14,7 @@ from kinrank.catalog import Catalog
 from kinrank.clicks import Cascade, ClickModel
 from kinrank.engine import Engine, streams
 from kinrank.features import parse_items
+from kinrank.fingerprints import Fingerprints
 from kinrank.ids import Id, as_id, key_of, one_or_many
 from kinrank.kernels.items import UNLISTED, Offer
 from kinrank.policies import MixtureTS, Policy, Thompson
@@ -63,11 +64,12 @@ class Ranker:
             policy = MixtureTS() if listing.vectors.shape[1] else Thompson()
         settings = Settings(policy, click_model, explore, half_life)
         engine = Engine.start(settings, listing.vectors, seed)
-        self._adopt(snapshot.State(settings, Catalog.of(listing), Users(engine), engine))
+        catalog = Catalog.of(listing)
+        self._adopt(snapshot.State(settings, catalog, Users(engine), engine, Fingerprints()))
 
     def _adopt(self, state: snapshot.State) -> None:
         self._state = state
-        self._settings, self._catalog, self._users, self._engine = state
+        self._settings, self._catalog, self._users, self._engine, self._fingerprints = state
         self._by_features = self._settings.policy._needs_features
         self._slots = len(self._settings.weights)
         self._part = Offer.empty(self._catalog.dim)
@@ -170,6 +172,9 @@ class Ranker:
             if displayed or any(rewards):
                 self._engine.seen.rewards[:count] = rewards
                 self._engine.learn_clicks(self._users.admit(user), count, displayed)
+                if 1.0 in rewards:
+                    slot = rewards.index(1.0)
+                    self._fingerprints.note(ranking.id, slot, keys[slot])
 
     def observe(self, user: Id | None, rewards: Mapping[Id, float]) -> None:
         """Learn one round of rewards in [0, 1]: ratings, or side observations of unshown items."""

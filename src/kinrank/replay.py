@@ -10,6 +10,7 @@ import polars as pl
 
 from kinrank.clicks import exposure
 from kinrank.engine import Engine
+from kinrank.fingerprints import Fingerprints
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.kernels.items import UNLISTED, Offer
 from kinrank.kernels.jit import kernel
@@ -42,7 +43,7 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
             )
 
     def learn(batch: Batch, items: list[Any], visitors: list[Any], visits: Ints) -> None:
-        _, catalog, users, engine = state
+        _, catalog, users, engine, _ = state
         with lock:
             rows = np.array([catalog.roster.rows.get(str(item), UNLISTED) for item in items])
             batch.positions = np.where(rows == UNLISTED, UNLISTED, catalog.positions[rows])
@@ -58,12 +59,14 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
     with ThreadPoolExecutor(1) as pool:
         learning = pool.submit(lambda: None)
         for frame in log._batches():
-            items, codes = _coded(frame["item"])
+            items, codes = coded(frame["item"])
             batch = Batch.of(frame, codes, len(items))
             visitors, visits = [None], np.zeros_like(batch.lengths)
             if "user" in frame.columns:
-                visitors, visits = _coded(frame["user"].gather(batch.starts[:-1]))
+                visitors, visits = coded(frame["user"].gather(batch.starts[:-1]))
             learning.result()
+            with lock:
+                _note_clicks(state.fingerprints, frame, batch.starts)
             learning = pool.submit(learn, batch, items, visitors, visits)
         learning.result()
     if counts["unknown_items"] > counts["rows"]:
@@ -73,7 +76,18 @@ def replay(log: Any, state: State, lock: threading.Lock) -> dict[str, int]:
     return counts
 
 
-def _coded(ids: pl.Series) -> tuple[list[Any], Ints]:
+def _note_clicks(fingerprints: Fingerprints, frame: pl.DataFrame, starts: Ints) -> None:
+    rows = frame["clicked"].arg_true().to_numpy()
+    rows = rows[np.diff(starts.searchsorted(rows, "right"), prepend=0) > 0]
+    positions, items = frame["position"], frame["item"]
+    ids = frame.get_column("ranking_id", default=None)
+    done = 0
+    while (done := done + fingerprints.skip(len(rows) - done)) < len(rows):
+        row, done = int(rows[done]), done + 1
+        fingerprints.note("" if ids is None else ids[row], positions[row] - 1, items[row])
+
+
+def coded(ids: pl.Series) -> tuple[list[Any], Ints]:
     """The distinct ids in order of appearance, and each row's place among them."""
     distinct = ids.unique(maintain_order=True)
     places = pl.Series(np.arange(len(distinct)))

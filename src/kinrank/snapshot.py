@@ -24,6 +24,7 @@ from kinrank import checks
 from kinrank.catalog import Catalog
 from kinrank.engine import Engine
 from kinrank.features import Listing, Reading
+from kinrank.fingerprints import Fingerprints
 from kinrank.kernels.struct import Struct
 from kinrank.settings import Settings
 from kinrank.users import Users
@@ -39,15 +40,17 @@ class State(NamedTuple):
     catalog: Catalog
     users: Users
     engine: Engine
+    fingerprints: Fingerprints
 
 
 def write(state: State, file: IO[bytes]) -> None:
     """Write to an empty file that is open for reading too."""
-    settings, catalog, users, engine = state
+    settings, catalog, users, engine, fingerprints = state
     items = len(catalog.roster)
     arrays = {
         "vectors": catalog.offer.vectors[catalog.positions[:items], : catalog.dim],
         "order": catalog.offer.rows[:items],
+        "fingerprints": np.array(fingerprints.marks, np.int64),
     }
     values: dict[str, Any] = {}
     for path, owner, name in _fields(engine):
@@ -63,6 +66,7 @@ def write(state: State, file: IO[bytes]) -> None:
         "text": catalog.text,
         "users": users.ids,
         "vacant": users.vacant,
+        "sampling": [fingerprints.count, fingerprints.stride],
         "values": values,
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -171,4 +175,6 @@ def _restore(header: dict[str, Any], arrays: Any) -> State:
             setattr(owner, name, whole)
         else:
             setattr(owner, name, value)
-    return State(settings, catalog, Users(engine, header["users"], header["vacant"]), engine)
+    users, (count, stride) = Users(engine, header["users"], header["vacant"]), header["sampling"]
+    fingerprints = Fingerprints(count, stride, arrays["fingerprints"].tolist())
+    return State(settings, catalog, users, engine, fingerprints)

@@ -145,7 +145,7 @@ class Shelf:
     def _on_feedback(self, time: float, body: dict[str, Any]) -> None:
         showing = self.open[body["id"]]
         self.tally.count(showing, -1)
-        showing.teach(self.ranker, body["clicks"], body["seen"])
+        showing.teach(self.ranker, body["clicks"], body["seen"], body["id"])
         self.tally.count(showing, 1)
 
     def _on_expire(self, time: float, body: dict[str, Any]) -> None:

@@ -68,19 +68,21 @@ class Showing:
         positions = catalog.positions[catalog.rows("ranking", self.items)]
         self.vectors = encode(catalog.offer.vectors[positions, : catalog.dim].tobytes())
 
-    def teach(self, ranker: Ranker, clicks: list[int], seen: int | None) -> None:
+    def teach(self, ranker: Ranker, clicks: list[int], seen: int | None, id: str = "") -> None:
         """Learn what is now known, or the difference from what was learned before."""
         engine, count = ranker._engine, len(self.items)
         before = None if self.clock is None else self._observed(ranker)
         self.hear(clicks, seen)
         vectors = base64.b64decode(self.vectors) if self.vectors else b""
-        ranking = Ranking("", self.user, tuple(self.items), (), None, vectors, True)
+        ranking = Ranking(id, self.user, tuple(self.items), (), None, vectors, True)
         if before is None or self.clock is None:
             if self.displayed():
                 ranker.feedback(ranking, [self.items[slot] for slot in clicks], seen=seen)
                 self.clock = engine.clock
                 self.emphases = engine.seen.emphases[: engine.seen.count].tolist()
             return
+        if clicks and not before[1].any():
+            ranker._fingerprints.note(id, clicks[0], self.items[clicks[0]])
         change = (self._observed(ranker) - before) * math.exp(self.clock - engine.clock)
         ranker._recall(ranking, [str(item) for item in self.items])
         lesson = engine.seen
