@@ -135,10 +135,10 @@ def _convert(name: str, column: Column, day_first: Callable[[], bool | None]) ->
         return to_booleans(column)
     if name == "timestamp":
         return to_instants(column, day_first)
-    return _positions(column) if name == "position" else _propensities(column)
+    return to_positions(column) if name == "position" else _propensities(column)
 
 
-def _positions(column: Column) -> pl.Series:
+def to_positions(column: Column) -> pl.Series:
     column.refuse_empty()
     numbers = to_numbers(column)
     column.refuse(numbers == 0, "is not a position: they count from 1. Add 1 to every position.")
