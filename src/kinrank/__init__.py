@@ -25,11 +25,15 @@ from kinrank.ranking import Ranking
 
 if TYPE_CHECKING:
     from kinrank import bounds, worlds
+    from kinrank.evaluation.comparison import compare
+    from kinrank.evaluation.judging import evaluate
     from kinrank.simulation.comparison import simulate
     from kinrank.tables import read_items, read_log, svd_features
 
 # These load table and plot libraries, so they are imported on first use.
 _LAZY = {
+    "compare": "kinrank.evaluation.comparison",
+    "evaluate": "kinrank.evaluation.judging",
     "read_items": "kinrank.tables",
     "read_log": "kinrank.tables",
     "simulate": "kinrank.simulation.comparison",
@@ -53,6 +57,8 @@ __all__ = [
     "TSCascade",
     "Thompson",
     "bounds",
+    "compare",
+    "evaluate",
     "load",
     "read_items",
     "read_log",

@@ -1,0 +1,1 @@
+"""What a ranker would have earned on a click log, and how sure that is."""

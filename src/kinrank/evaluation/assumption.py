@@ -1,0 +1,94 @@
+"""Does the log bear out the cascade? Under it, an examined item attracts alike in every slot.
+
+This is the Cochran–Mantel–Haenszel test of slot against click. A stratum is one user's examinations
+of one item. Those that are anonymous or stand alone are pooled by item, and weighted by inverse
+propensity, since the logger puts an item higher for the users who like it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc
+
+from kinrank.evaluation.lists import Lists, ratio, sums
+from kinrank.kernels.arrays import Floats, Ints
+
+GROUPS = 5  # the fifth slot stands for all below it too
+LEVEL = 0.01
+TOLERANCE = 1.1  # a large log would show even a factor that harms no estimate
+BLUNT = 0.25  # a standard error of the log factor, beyond which a pass means little
+
+
+class Check(NamedTuple):
+    factors: dict[int, float]  # an item's attraction in each slot from 2, over that in the first
+    p_value: float
+    error: float  # the least standard error of a factor's logarithm
+
+    @property
+    def fails(self) -> bool:
+        large = any(max(factor, 1 / factor) > TOLERANCE for factor in self.factors.values())
+        return large and self.p_value < LEVEL
+
+    def describe(self) -> str:
+        if not self.fails and self.error > BLUNT:
+            return "too few items were clicked in several slots to check it"
+        factors = ", ".join(f"{value:.2f} in slot {slot}" for slot, value in self.factors.items())
+        last = " and below" * (GROUPS in self.factors)
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+        return f"an item's attraction, over that in slot 1, is {factors}{last} ({p_value})"
+
+
+def check_cascade(lists: Lists) -> Check:
+    rows = np.flatnonzero(lists.examined)
+    strata, weights = _strata(lists, rows)
+    clicked, groups = lists.clicked[rows], np.minimum(lists.depth[rows], GROUPS - 1)
+    # Only a stratum with both a click and a miss says anything.
+    counts = np.bincount(strata)
+    hits = sums(strata, clicked, len(counts))
+    mixed = (hits > 0) & (hits < counts)
+    kept, size = mixed[strata], int(mixed.sum())
+    cells = (np.cumsum(mixed) - 1)[strata[kept]] * GROUPS + groups[kept]
+    mass, squares, clicks = (
+        sums(cells, values[kept], size * GROUPS).reshape(size, GROUPS)
+        for values in (weights, weights**2, weights * clicked)
+    )
+    total, earned = mass.sum(axis=1), clicks.sum(axis=1)
+    shares, rate, counts = mass / total[:, None], earned / total, counts[mixed]
+    score = clicks.sum(axis=0) - earned @ shares
+    squares *= (rate * (1 - rate) * counts / (counts - 1))[:, None]
+    cross = squares.T @ shares
+    variance = np.diag(squares.sum(axis=0)) - cross - cross.T
+    variance += (shares.T * squares.sum(axis=1)) @ shares
+    lower = 1 + np.flatnonzero(np.diag(variance)[1:] > 1e-6)
+    if not lower.size:
+        return Check({}, 1.0, np.inf)
+    variance, score = variance[np.ix_(lower, lower)], score[lower]
+    statistic = score @ np.linalg.pinv(variance, 1e-9) @ score
+    p_value = float(chdtrc(np.linalg.matrix_rank(variance, rtol=1e-9), max(0, statistic)))
+    factors = _factors(mass, clicks, lower)
+    named = dict(zip((lower + 1).tolist(), factors[lower].tolist(), strict=True))
+    return Check(named, p_value, float(np.diag(variance).max() ** -0.5))
+
+
+def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats]:
+    users, items, size = lists.user[lists.owner[rows]], lists.item[rows], len(lists.items)
+    pairs = pl.Series(users * size + items).rank("dense").to_numpy().astype(np.int64)
+    pooled = (np.bincount(pairs)[pairs] < 2) | ~lists.named[users]
+    weights = lists.weight[rows] * pooled
+    # Scaled to add up to their effective number, so that a noisy pool does not drown the rest.
+    weights *= ratio(sums(items, weights, size), sums(items, weights**2, size))[items]
+    return np.where(pooled, items, size + pairs), np.where(pooled, weights, 1.0)
+
+
+def _factors(mass: Floats, clicks: Floats, lower: Ints) -> Floats:
+    """Fit rate = the stratum's attraction × the slot's factor, by damped Newton steps."""
+    factors, earned, observed = np.ones(GROUPS), clicks.sum(axis=1), clicks.sum(axis=0)
+    for _ in range(6):
+        shares = mass * factors
+        shares /= shares.sum(axis=1, keepdims=True)
+        expected = earned @ shares
+        curvature = (np.diag(expected) - (shares.T * earned) @ shares)[np.ix_(lower, lower)]
+        step = np.linalg.pinv(curvature, 1e-9) @ (observed - expected)[lower]
+        factors[lower] *= np.exp(step.clip(-1, 1))
+    return factors

@@ -1,0 +1,34 @@
+"""A list's chance of a click, from the attractions of its items."""
+
+import numpy as np
+
+from kinrank.evaluation.lists import Lists, Mask, ratio, sums
+from kinrank.kernels.arrays import Floats
+
+
+def could_reach(lists: Lists) -> Mask:
+    """The rows that a user came to the edge of: the one above was displayed, and none clicked."""
+    return lists.unanswered & (np.roll(lists.displayed, 1) | (lists.depth == 0))
+
+
+def reach(lists: Lists, rows: Mask) -> Floats:
+    """For each depth, the chance that a user who came to its edge saw it, going by these rows."""
+    depths, size = lists.depth[rows], len(lists.layers)
+    return 1 - ratio(sums(depths, ~lists.displayed[rows], size), sums(depths, rows[rows], size))
+
+
+def onward(lists: Lists, attraction: Floats, reached: Floats) -> tuple[Floats, Floats]:
+    """The chance of a click in each row or below it, and only below it, given none above."""
+    here, below = np.zeros(len(attraction)), np.zeros(len(attraction))
+    for depth, rows in reversed(list(enumerate(lists.layers))):
+        own = attraction[rows]
+        here[rows] = chance = reached[depth] * (own + (1 - own) * below[rows])
+        if depth:
+            below[rows - 1] = chance
+    return here, below
+
+
+def examination(lists: Lists, attraction: Floats, reached: Floats) -> Floats:
+    """The chance that each row is examined."""
+    passed = np.where(lists.depth == 0, 1.0, 1 - np.roll(attraction, 1))
+    return lists.downward(passed * reached[lists.depth], np.multiply)

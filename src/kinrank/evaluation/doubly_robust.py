@@ -1,0 +1,46 @@
+"""A cascade model's value for the target, corrected slot by slot with the prefix weights.
+
+The correction takes out the model's error in expectation, whatever the model. Each list is judged
+by a model fitted on the other folds, so the model cannot have learned that list's own clicks.
+"""
+
+import numpy as np
+
+from kinrank.evaluation import composing
+from kinrank.evaluation.estimate import Estimate, mean_of
+from kinrank.evaluation.lists import Lists, Mask, sums
+from kinrank.evaluation.targets import NONE, Plan
+from kinrank.evaluation.weighting import Weights
+from kinrank.kernels.arrays import Floats
+
+FOLDS = 4
+PRIOR = 30.0  # examinations that the rate of a wider group counts as
+
+
+def doubly_robust(lists: Lists, plan: Plan, prefixes: Weights) -> Estimate:
+    fold_of, terms = np.arange(len(lists)) % FOLDS, np.zeros(len(lists))
+    edge, clicked = composing.could_reach(lists), lists.first_click & plan.filled
+    weights = prefixes.values * (edge & plan.filled)
+    for fold in range(min(FOLDS, len(lists))):
+        held = fold_of == fold
+        rows = held[lists.owner]
+        attraction = plan.by_row(_attractions(lists, plan, ~rows))[rows]
+        part, reached = lists.where(held), composing.reach(lists, edge & ~rows)
+        here, below = composing.onward(part, attraction, reached)
+        outcome = np.where(clicked[rows], 1.0, below * part.displayed)
+        terms[held] = here[part.top] + part.total(weights[rows] * (outcome - here))
+    clicks = int(np.count_nonzero(weights * clicked))
+    return mean_of(terms, prefixes.effective_size, clicks, prefixes.support)
+
+
+def _attractions(lists: Lists, plan: Plan, rows: Mask) -> Floats:
+    """Each entry's rate in these rows, shrunk to its item's, and that to the whole target's."""
+    rows = rows & lists.examined
+    overall = lists.clicked[rows].sum() / max(1, rows.sum())
+    rows &= plan.shown != NONE
+    clicks = sums(plan.shown[rows], lists.clicked[rows], len(plan.item))
+    counts = np.bincount(plan.shown[rows], minlength=len(plan.item)).astype(np.float64)
+    common = (clicks.sum() + PRIOR * overall) / (counts.sum() + PRIOR)
+    items, size = plan.item + 1, len(lists.items) + 1
+    by_item = (sums(items, clicks, size) + PRIOR * common) / (sums(items, counts, size) + PRIOR)
+    return np.asarray((clicks + PRIOR * by_item[items]) / (counts + PRIOR))

@@ -1,0 +1,57 @@
+"""Whether a ranker has learned from these lists, going by its sample of past clicks."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import bdtrc
+
+from kinrank.evaluation.lists import Lists
+from kinrank.fingerprints import RUN, click_digest, digest
+from kinrank.kernels.arrays import Ints
+from kinrank.ranker import Ranker
+
+AGREEMENT = 0.8  # not all, since a later click may have come higher up
+FLUKE = 1e-4
+
+
+def has_learned(ranker: Ranker, lists: Lists) -> bool:
+    with ranker._lock:
+        marks = np.array(ranker._fingerprints.marks, np.int64).reshape(-1, 2)
+    rows = np.flatnonzero(lists.first_click)
+    if not len(marks) or not len(rows):
+        return False
+    kinds, kind = np.unique(
+        lists.slot[rows] * len(lists.items) + lists.item[rows], return_inverse=True
+    )
+    places = (divmod(pair, len(lists.items)) for pair in kinds.tolist())
+    clicks = np.array([click_digest(slot, lists.items[item]) for slot, item in places])[kind]
+    shares = {click: count / len(rows) for click, count in Counter(clicks.tolist()).items()}
+    if _same_order(marks[:, 1], clicks, shares):
+        return True
+    ids = lists.ids.gather(lists.owner[rows])
+    return ids[0] != "" and _same_ids(marks, np.array([digest(id) for id in ids]), clicks, shares)
+
+
+def _same_ids(marks: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
+    """Two logs may both number their lists from 1, so the clicks have to agree as well."""
+    found = np.isin(ids, marks[:, 0])
+    ours = set(map(tuple, marks.tolist()))
+    agreeing = sum(pair in ours for pair in zip(ids[found], clicks[found], strict=True))
+    if not agreeing or agreeing < AGREEMENT * found.sum():
+        return False
+    luck = sum(shares.get(click, 0) for click in marks[np.isin(marks[:, 0], ids), 1].tolist())
+    return bool(bdtrc(agreeing - 1, int(found.sum()), min(1, luck / found.sum())) < FLUKE)
+
+
+def _same_order(sampled: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
+    """A log with ids of its own still has the clicks in the order that they were learned."""
+    runs = sampled[: len(sampled) // RUN * RUN].reshape(-1, RUN)
+    if len(clicks) < RUN or not len(runs):
+        return False
+    # Any fixed odd multipliers will do; the sums wrap around.
+    mixer = np.random.default_rng(0).integers(2**62, size=RUN) * 2 + 1
+    found = runs[np.isin(runs @ mixer, sliding_window_view(clicks, RUN) @ mixer)]
+    luck = np.array([np.prod([shares.get(click, 1) for click in run]) for run in found.tolist()])
+    # Over all runs and places, a fluke this unlikely is expected less than `FLUKE` times.
+    return bool((luck * len(clicks) * len(runs) < FLUKE / max(1, len(found))).any())

@@ -1,0 +1,148 @@
+"""A click log as flat arrays, with each list's rows together and in order."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinrank.kernels.arrays import Floats, Ints
+
+Mask = NDArray[np.bool_]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lists:
+    """In a log of single slots, each is a list of one, whatever its position."""
+
+    users: list[str | None]  # by code
+    items: list[str]  # by code
+    single: bool
+    ids: pl.Series  # (lists,)
+    user: Ints  # (lists,)
+    length: Ints  # (lists,)
+    slot: Ints  # (rows,) from 0
+    item: Ints  # (rows,)
+    clicked: Mask  # (rows,)
+    displayed: Mask  # (rows,) true from the top of a list down to some slot
+    propensity: Floats | None  # (rows,) given the slots above; NaN where the cell is empty
+    slot_propensity: Floats | None  # (rows,) not given them
+
+    def __len__(self) -> int:
+        return len(self.length)
+
+    @property
+    def unit(self) -> str:
+        return "slot" if self.single else "list"
+
+    def where(self, kept: Mask) -> Self:
+        if kept.all():
+            return self
+        rows = kept[self.owner]
+        return dataclasses.replace(
+            self,
+            ids=self.ids.filter(kept),
+            user=self.user[kept],
+            length=self.length[kept],
+            slot=self.slot[rows],
+            item=self.item[rows],
+            clicked=self.clicked[rows],
+            displayed=self.displayed[rows],
+            propensity=None if self.propensity is None else self.propensity[rows],
+            slot_propensity=None if self.slot_propensity is None else self.slot_propensity[rows],
+        )
+
+    def to_polars(self) -> pl.DataFrame:
+        """As a click log that keeps this order."""
+        return pl.DataFrame(
+            {
+                "ranking_id": self.owner,
+                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.owner]),
+                "position": self.slot + 1,
+                "item": pl.Series(self.items).gather(self.item),
+                "clicked": self.clicked,
+                "seen": self.displayed,
+            }
+        )
+
+    @cached_property
+    def top(self) -> Ints:
+        """Each list's first row."""
+        return np.cumsum(self.length) - self.length
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Each row's list."""
+        return np.arange(len(self)).repeat(self.length)
+
+    @cached_property
+    def depth(self) -> Ints:
+        """How many rows of its list stand above each."""
+        return np.zeros_like(self.slot) if self.single else self.slot
+
+    @cached_property
+    def layers(self) -> list[Ints]:
+        """The rows of each depth."""
+        order = np.argsort(self.depth.astype(np.int16), kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.depth))[:-1])
+
+    @cached_property
+    def unanswered(self) -> Mask:
+        """The rows with no click above them."""
+        return np.asarray(self.above(self.clicked) == 0)
+
+    @cached_property
+    def examined(self) -> Mask:
+        return self.unanswered & self.displayed
+
+    @cached_property
+    def first_click(self) -> Mask:
+        """Whether a list was clicked depends on its first click alone."""
+        return self.unanswered & self.clicked
+
+    @cached_property
+    def named(self) -> Mask:
+        """Whether each user's code stands for one person, rather than for anonymous visitors."""
+        return np.array([user is not None for user in self.users])
+
+    @cached_property
+    def chance(self) -> Floats | None:
+        """The propensities of whichever kind the log has."""
+        return self.slot_propensity if self.propensity is None else self.propensity
+
+    @cached_property
+    def randomised(self) -> bool:
+        return self.chance is not None and bool((self.chance < 1).any())
+
+    @cached_property
+    def weight(self) -> Floats:
+        """What undoes the logging policy's preference for each row's item."""
+        return np.ones(len(self.slot)) if self.chance is None else 1 / self.chance
+
+    def total(self, values: Floats | Mask) -> Floats:
+        """The sum of each list's rows."""
+        return np.add.reduceat(values, self.top, dtype=np.float64)
+
+    def above(self, flags: Mask) -> Ints:
+        """How many of the rows above each, in its list, are flagged."""
+        before = np.cumsum(flags, dtype=np.int64) - flags
+        return before - before[self.top][self.owner]
+
+    def downward(self, values: Floats, step: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Accumulate from the top of each list: a row becomes `step(the one above, itself)`."""
+        values = values.copy()
+        for rows in self.layers[1:]:
+            values[rows] = step(values[rows - 1], values[rows])
+        return values
+
+
+def sums(groups: Ints, values: Floats | Mask, size: int) -> Floats:
+    return np.bincount(groups, values, size).astype(np.float64, copy=False)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """With 0 where there is nothing to divide by."""
+    return np.asarray(np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0))

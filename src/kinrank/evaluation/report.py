@@ -1,0 +1,153 @@
+"""What `evaluate` found."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from kinrank.evaluation.assumption import Check
+from kinrank.evaluation.estimate import Estimate, Interval
+from kinrank.evaluation.lists import Lists
+
+ASSUMPTIONS = {
+    "cascade": "A user's attraction to an item is the same in every slot and list, and over time.",
+    "doubly_robust": "Right propensities, and no effect of an item on the slots above it.",
+    "prefix_ips": "Right propensities, and no effect of an item on the slots above it.",
+    "item_position_ips": "Right slot propensities, and no effect of an item on any other slot.",
+    "list_ips": "Right propensities.",
+    "self_normalised_ips": "Right propensities, and many matches: it is biased with few.",
+}
+_ON_SINGLE_SLOTS = "Right slot propensities, and no effect of an item on any other slot."
+_SCHEMA = pl.Schema(
+    {"estimator": pl.String(), "status": pl.String()}
+    | dict.fromkeys(["value", "low", "high", "effective_size", "coverage"], pl.Float64())
+    | {"clicks": pl.Int64(), "assumption": pl.String(), "note": pl.String()}
+)
+
+
+class Report:
+    """A target's click rate, as a log shows it. Print it for the whole story.
+
+    Attributes:
+        value: The expected share of lists clicked, or clicks per slot for a log of single slots.
+            None where the log cannot say.
+        low: The lower end of its 95% interval, or None.
+        high: The upper end, or None.
+        estimator: The row of `estimates` that these come from, or None.
+        estimates: A row for each estimator, with its diagnostics.
+        warnings: The reasons for doubt, each of which was also issued as a Python warning.
+    """
+
+    def __init__(
+        self,
+        lists: Lists,
+        logged: Estimate,
+        found: dict[str, Estimate],
+        estimator: str | None,
+        check: Check | None,
+        warnings: Iterable[str],
+    ) -> None:
+        self._quoted = found[estimator].interval if estimator else None
+        self._difference = found[estimator].minus(logged) if estimator else None
+        self._logged, self._check = logged.interval, check
+        self._unit, self._count, self._clicks = lists.unit, len(lists), logged.clicks
+        self.value, self.low, self.high = self._quoted or (None, None, None)
+        self.estimator = estimator
+        self.estimates = pl.DataFrame(
+            [_row(name, found.get(name), lists, check) for name in ASSUMPTIONS], _SCHEMA
+        )
+        self.warnings = tuple(warnings)
+
+    def __repr__(self) -> str:
+        return "\n".join([self._text(), *(f"Warning: {warning}" for warning in self.warnings)])
+
+    def _heading(self) -> str:
+        measure = "Clicks per slot" if self._unit == "slot" else "Share of lists clicked"
+        return f"{measure}, from {self._count:,} {self._unit}s with {self._clicks:,} clicked"
+
+    def _text(self) -> str:
+        """All but the warnings."""
+        lines = [f"{self._heading()} (95% intervals)", f"Logging policy: {span(self._logged)}"]
+        if self._quoted and self._difference:
+            lines += [
+                f"Target:         {span(self._quoted)}, by {self.estimator}",
+                f"Difference:     {span(self._difference, '+')}: {verdict(self._difference)}",
+            ]
+        else:
+            lines.append("Target:         No support")
+        rows = [["Estimator", "Status", "Estimate", "Effective size", "Coverage", "Clicks"]]
+        assumed: dict[str, list[str]] = {}
+        for (
+            name,
+            status,
+            value,
+            low,
+            high,
+            size,
+            coverage,
+            clicks,
+            assumption,
+            note,
+        ) in self.estimates.rows():
+            if status == "unavailable":
+                rows.append([name, status, note, "", "", ""])
+                continue
+            shown = "" if value is None else percent(value)
+            shown = shown if low is None else span(Interval(value, low, high))
+            rows.append([name, status, shown, f"{size:,.0f}", f"{coverage:.0%}", f"{clicks:,}"])
+            assumed.setdefault(assumption, []).append(name)
+        lines += ["", aligned(rows, words=3), ""]
+        lines += [f"Assumed by {', '.join(names)}: {what}" for what, names in assumed.items()]
+        if self._check:
+            lines.append(f"Check of the cascade: {self._check.describe()}.")
+        return "\n".join(lines).rstrip()
+
+
+def percent(number: float, sign: str = "") -> str:
+    """Rare clicks get more decimals."""
+    decimals = 1 if abs(number) >= 0.1 or number == 0 else 2 if abs(number) >= 0.001 else 4
+    return f"{number:{sign}.{decimals}%}"
+
+
+def span(interval: Interval, sign: str = "") -> str:
+    value, low, high = (percent(number, sign) for number in interval)
+    return f"{value} ({low} to {high})"
+
+
+def verdict(difference: Interval) -> str:
+    return "better" if difference.low > 0 else "worse" if difference.high < 0 else "cannot tell"
+
+
+def aligned(rows: Sequence[Sequence[str]], words: int) -> str:
+    """A plain table, whose first columns hold words and the rest numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(widths[i]) if i < words else cell.rjust(widths[i])
+            for i, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    )
+
+
+def _row(
+    name: str, estimate: Estimate | None, lists: Lists, check: Check | None
+) -> dict[str, object]:
+    assumption = _ON_SINGLE_SLOTS if lists.single and name != "cascade" else ASSUMPTIONS[name]
+    row: dict[str, object] = {"estimator": name, "assumption": assumption}
+    if estimate is None:
+        needs = {"cascade": "whole lists", "item_position_ips": "slot_propensity"}
+        return row | {"status": "unavailable", "note": f"needs {needs.get(name, 'propensity')}"}
+    row |= {
+        "status": estimate.status,
+        "effective_size": estimate.effective_size,
+        "coverage": estimate.support.coverage,
+        "clicks": estimate.clicks,
+    }
+    if estimate.status == "no support":
+        return row | {"note": "the log has too little of what the target would show"}
+    if estimate.model_only:
+        # An interval would cover sampling error alone, and pass for more.
+        return row | {"value": estimate.value, "note": "no randomisation backs the model"}
+    if name == "cascade" and check:
+        row["note"] = "fails its check: " * check.fails + check.describe()
+    return row | estimate.interval._asdict()
