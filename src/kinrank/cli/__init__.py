@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
 from kinrank.cli.learn import learn
 from kinrank.cli.output import say
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (learn, rank, export, simulate, reproduce):
+for command in (learn, rank, evaluate, export, simulate, reproduce):
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 

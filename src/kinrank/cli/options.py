@@ -42,7 +42,7 @@ def read_items(
 ) -> "tables.Items":
     from kinrank import tables
 
-    items = tables.read_items(path, id=id, features=_split(features), categories=_split(categories))
+    items = tables.read_items(path, id=id, features=split(features), categories=split(categories))
     say(f"{path}: {items.describe()}")
     return items
 
@@ -51,7 +51,7 @@ def read_log(path: Path, columns: list[str] | None) -> "tables.Log":
     from kinrank import tables
 
     names: dict[str, str | None] = {}
-    for pair in _split(columns) or ():
+    for pair in split(columns) or ():
         ours, equals, theirs = pair.partition("=")
         if not equals:
             raise ValueError(f"--columns takes pairs such as user=visitor, not {pair!r}")
@@ -96,7 +96,7 @@ def needing_extras() -> Iterator[None]:
         ) from None
 
 
-def _split(given: list[str] | None) -> list[str] | None:
+def split(given: list[str] | None) -> list[str] | None:
     """An option may be repeated, and each may hold several names."""
     if given is None:
         return None

@@ -1,0 +1,94 @@
+"""`kinrank evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from kinrank.cli import options
+from kinrank.cli.output import say, write_csv
+from kinrank.ranker import Ranker, load
+
+TRAIN = 0.5
+
+
+def evaluate(
+    log: options.Log,
+    model: Annotated[list[Path] | None, Option(help="A model file to judge. May repeat.")] = None,
+    lists: Annotated[
+        list[Path] | None, Option(help="Fixed lists to judge: user, position, item. May repeat.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None, Option(help="Policies to train on --items and then judge, as a,b.")
+    ] = None,
+    train: Annotated[
+        float | None,
+        Option(
+            help="Models and policies first learn this share of the log, and are judged on the "
+            f"rest. By default {TRAIN} with --policy, and else 0."
+        ),
+    ] = None,
+    candidates: Annotated[
+        list[str] | None, Option(help="The only items that may be shown, as a,b.")
+    ] = None,
+    columns: options.Columns = None,
+    items: Annotated[Path | None, Option(help="The catalogue, for --policy.")] = None,
+    id: options.Id = None,
+    features: options.Features = None,
+    categories: options.Categories = None,
+    weights: options.Weights = None,
+    half_life: options.HalfLife = None,
+    seed: Annotated[int, Option(help="For the training of --policy.")] = 0,
+    out: Annotated[
+        Path | None, Option(help="A folder for comparison.csv, estimates.csv and comparison.png.")
+    ] = None,
+) -> None:
+    """Estimate from a click log the click rate that models, policies or fixed lists would have."""
+    from kinrank.evaluation.comparison import compare
+
+    policies, model, lists = options.split(policy) or [], model or [], lists or []
+    if not (model or lists or policies):
+        raise ValueError("there is nothing to judge; give --model, --lists or --policy")
+    if bool(policies) != bool(items):
+        raise ValueError("--policy and --items go together; give both, or neither")
+    if not policies and (id or features or categories or weights or half_life is not None):
+        raise ValueError(
+            "--id, --features, --categories, --weights and --half-life are for --policy; "
+            "a model keeps its own settings"
+        )
+    names = [*map(str, [*model, *lists]), *policies]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{repeated[0]} is given twice")
+    if out:
+        _check_folder(out, log, *model, *lists, *filter(None, [items]))
+    targets: dict[str, Any] = {str(path): load(path) for path in model}
+    targets |= {str(path): path for path in lists}
+    if items:
+        catalogue = options.read_items(items, id, features, categories)
+        click_model = options.click_model(weights)
+        for name in policies:
+            chosen = options.policy(name)
+            targets[name] = Ranker(
+                catalogue, chosen, seed=seed, click_model=click_model, half_life=half_life
+            )
+    comparison = compare(
+        options.read_log(log, columns),
+        targets,
+        train=TRAIN * bool(policies) if train is None else train,
+        candidates=options.split(candidates),
+    )
+    print(comparison._first._text() if len(targets) == 1 else comparison._text())
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        write_csv(comparison.summary(), out / "comparison.csv")
+        write_csv(comparison._estimates(), out / "estimates.csv")
+        comparison.plot(out / "comparison.png")
+        say(f"Wrote comparison.csv, estimates.csv and comparison.png to {out}")
+
+
+def _check_folder(out: Path, *inputs: Path) -> None:
+    if out.is_dir():
+        for name in ("comparison.csv", "estimates.csv", "comparison.png"):
+            options.check_output(out / name, *inputs)
+    elif out.exists():
+        raise ValueError(f"--out must name a folder, and {out} is a file")
