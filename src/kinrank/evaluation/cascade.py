@@ -3,18 +3,18 @@
 An item's attraction does not depend on its slot, so every examination of a target's item counts,
 wherever the log had it. A list's value is then 1 − Π(1 − attraction).
 
-A user who examined an item often enough gives its attraction directly. The other entries of the
-target are pooled: by item, or by slot, or all together, as far as their numbers allow. A pool's
-examinations are weighted by inverse propensity, or else it would speak only for the users to whom
-the logging policy liked to show the item. Nothing is shrunk toward the other items' rate, since
-the target's are chosen for being better.
+A user who examined an item often enough gives its attraction directly, with the weights of `pacing`
+if the logger was learning. The other entries of the target are pooled: by item, or by slot, or all
+together, as far as their numbers allow. A pool's examinations are weighted by inverse propensity,
+or else it would speak only for the users to whom the logging policy liked to show the item. Nothing
+is shrunk toward the other items' rate, since the target's are chosen for being better.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kinrank.evaluation import composing
+from kinrank.evaluation import composing, pacing
 from kinrank.evaluation.estimate import LARGEST_GAP, Estimate, Support
 from kinrank.evaluation.lists import Lists, ratio, sums
 from kinrank.evaluation.targets import NONE, Plan
@@ -37,7 +37,10 @@ def cascade(lists: Lists, plan: Plan) -> Estimate:
     counts = np.bincount(entries, minlength=len(plan.item))
     pool_of, alone = _pools(lists, plan, counts)
     pools, size = pool_of[entries], int(pool_of.max(initial=0)) + 1
-    weights = np.where(pools < alone, 1.0, lists.weight[rows])
+    own = pools < alone
+    weights = np.where(own, 1.0, lists.weight[rows])
+    if own.any() and pacing.logger_changes(lists):
+        weights[own] = pacing.paced(lists, rows[own], entries[own])
     weights /= sums(pools, weights, size)[pools]
     sizes = ratio(np.ones(size), sums(pools, weights**2, size))
     common = clicked.sum() / max(1, len(rows))

@@ -4,6 +4,8 @@ The correction takes out the model's error in expectation, whatever the model. E
 by a model fitted on the other folds, so the model cannot have learned that list's own clicks.
 """
 
+import dataclasses
+
 import numpy as np
 
 from kinrank.evaluation import composing
@@ -17,10 +19,11 @@ FOLDS = 4
 PRIOR = 30.0  # examinations that the rate of a wider group counts as
 
 
-def doubly_robust(lists: Lists, plan: Plan, prefixes: Weights) -> Estimate:
+def doubly_robust(lists: Lists, plan: Plan, prefixes: Weights, bare: bool) -> Estimate:
+    """With `bare` it is the model alone, since weights that have given out add only noise."""
     fold_of, terms = np.arange(len(lists)) % FOLDS, np.zeros(len(lists))
     edge, clicked = composing.could_reach(lists), lists.first_click & plan.filled
-    weights = prefixes.values * (edge & plan.filled)
+    weights = prefixes.values * (edge & plan.filled) * (not bare)
     for fold in range(min(FOLDS, len(lists))):
         held = fold_of == fold
         rows = held[lists.owner]
@@ -29,8 +32,9 @@ def doubly_robust(lists: Lists, plan: Plan, prefixes: Weights) -> Estimate:
         here, below = composing.onward(part, attraction, reached)
         outcome = np.where(clicked[rows], 1.0, below * part.displayed)
         terms[held] = here[part.top] + part.total(weights[rows] * (outcome - here))
-    clicks = int(np.count_nonzero(weights * clicked))
-    return mean_of(terms, prefixes.effective_size, clicks, prefixes.support)
+    clicks = int(np.count_nonzero(prefixes.values * clicked))
+    estimate = mean_of(terms, prefixes.effective_size, clicks, prefixes.support)
+    return dataclasses.replace(estimate, model_only=bare)
 
 
 def _attractions(lists: Lists, plan: Plan, rows: Mask) -> Floats:

@@ -1,6 +1,5 @@
 """Run every estimator, choose the one to quote, and say what is wrong with it."""
 
-import dataclasses
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -109,11 +108,10 @@ class Judge:
             found["cascade"] = cascade(lists, plan)
         if lists.propensity is not None:
             prefixes = weighting.prefix_weights(lists, plan, lists.propensity)
-            robust = doubly_robust(lists, plan, prefixes)
             # Where the weights give out, only its model is left, if the log has fed that.
             fed = "cascade" in found and found["cascade"].status != "no support"
-            bare = fed and robust.support.gap > LARGEST_GAP
-            found["doubly_robust"] = dataclasses.replace(robust, model_only=bare)
+            bare = fed and prefixes.support.gap > LARGEST_GAP
+            found["doubly_robust"] = doubly_robust(lists, plan, prefixes, bare)
             found["prefix_ips"] = weighting.by_slot(lists, plan, prefixes)
             found["list_ips"], found["self_normalised_ips"] = weighting.by_list(
                 lists, plan, prefixes
