@@ -28,10 +28,12 @@ if TYPE_CHECKING:
     from kinrank.evaluation.comparison import compare
     from kinrank.evaluation.judging import evaluate
     from kinrank.simulation.comparison import simulate
+    from kinrank.simulation.grids import Grid
     from kinrank.tables import read_items, read_log, svd_features
 
 # These load table and plot libraries, so they are imported on first use.
 _LAZY = {
+    "Grid": "kinrank.simulation.grids",
     "compare": "kinrank.evaluation.comparison",
     "evaluate": "kinrank.evaluation.judging",
     "read_items": "kinrank.tables",
@@ -49,6 +51,7 @@ __all__ = [
     "Cascade",
     "CascadeLinTS",
     "CascadeLinUCB",
+    "Grid",
     "MixtureTS",
     "PositionBased",
     "Random",

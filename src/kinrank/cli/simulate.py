@@ -17,8 +17,14 @@ def simulate(
     runs: Annotated[int | None, Option(help="Worlds to draw; 20 by default.")] = None,
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
     workers: Annotated[int | None, Option(help="Threads; one for each core by default.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
 ) -> None:
-    """Compare policies on a world: by default, that of the C4-TS paper."""
+    """Compare policies on a world: by default, that of the C4-TS paper.
+
+    Finished runs are kept in the --out folder, so the same command resumes an interrupted sweep.
+    """
     from kinrank.simulation import comparison
     from kinrank.simulation.experiment import read_experiment
 
@@ -27,7 +33,10 @@ def simulate(
     arguments |= {name: value for name, value in given.items() if value is not None}
     out.mkdir(parents=True, exist_ok=True)
     say(f"Comparing policies on {arguments['world']!r}")
-    result = comparison.simulate(**arguments)
+    finished = out / "finished"
+    if any(finished.glob("*.run")):
+        say(f"Reusing whichever runs in {finished} belong to this experiment")
+    result = comparison.simulate(**arguments, resume=finished, client=scheduler)
     summary = result.summary()
     print_table(
         ["Policy", "Regret", "Click rate", "Clusters", "Recovery"],
@@ -35,14 +44,18 @@ def simulate(
     )
     runs_done, rounds_done = len(result.runs()) // len(summary), result.curves()["round"][-1]
     print(f"Means ± 95% intervals, over {runs_done:,} runs of {rounds_done:,} rounds.")
-    for name, frame in {
-        "summary": summary,
-        "curves": result.curves(),
-        "runs": result.runs(),
-    }.items():
-        write_csv(frame, out / f"{name}.csv")
+    for name, tuning in result._tunings.items():
+        settings = ", ".join(f"{s}={value}" for s, value in tuning.settings[tuning.chosen].items())
+        print(f"{name!r} has {settings}: the best of {len(tuning.settings):,} on other seeds.")
+    tables = {"summary.csv": summary, "curves.csv": result.curves(), "runs.csv": result.runs()}
+    if result._tunings:
+        tables["tuning.csv"] = result.tuning()
+    else:
+        (out / "tuning.csv").unlink(missing_ok=True)  # it would tell of an earlier experiment
+    for name, frame in tables.items():
+        write_csv(frame, out / name)
     result.plot(out / "comparison.png")
-    say(f"Wrote comparison.png, summary.csv, curves.csv and runs.csv to {out}")
+    say(f"Wrote {', '.join(tables)} and comparison.png to {out}")
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

@@ -1,9 +1,8 @@
-"""`kinrank.simulate`: every policy in every run, on threads."""
+"""`kinrank.simulate`: tunes the grids, and then plays every policy in every run."""
 
-import functools
 import os
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,20 @@ import numpy as np
 from kinrank import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import Policy
-from kinrank.simulation.plain import PlainWorld
+from kinrank.simulation.archive import Archive
+from kinrank.simulation.grids import Grid
+from kinrank.simulation.plan import Job, Plan, Play
+from kinrank.simulation.plan import draw_scene as draw_scene
 from kinrank.simulation.progress import progress_bar
-from kinrank.simulation.result import Result
-from kinrank.simulation.run import Run, Seeds
-from kinrank.worlds.base import Scene, World
+from kinrank.simulation.result import Result, Tuning
+from kinrank.simulation.threads import on_threads
+from kinrank.worlds.base import World
 
-CHECKPOINTS = 100
 MOST_ROUNDS = 10**12
 MOST_RUNS = 100_000
 MOST_WORKERS = 1024
+# No reported run has so high a number, so none shares its seeds with a tuning run.
+FIRST_TUNING_RUN = MOST_RUNS
 
 
 def simulate(
@@ -33,18 +36,22 @@ def simulate(
     workers: int | None = None,
     *,
     progress: bool = True,
+    resume: str | os.PathLike[str] | None = None,
+    client: Any = None,
 ) -> Result:
     """Compare policies. In each run they all meet the same world, arrivals and luck.
 
     Args:
         world: One of `kinrank.worlds`, or a world of your own.
-        policies: Names, each with a policy of kinrank's or of your own.
+        policies: Names, each with a policy of kinrank's or of your own, or a `Grid`.
         rounds: The lists shown in each run. By default, the world's usual number.
         k: The length of a list: by default 4, or 1 for `Arms`.
-        runs: How many worlds to draw.
+        runs: How many worlds to draw. Grids are tuned on as many others.
         seed: Fixes the results, whatever the number of workers.
         workers: Threads; by default one for each core.
         progress: Show a bar, if standard error is a terminal or a notebook.
+        resume: A folder in which to keep each finished run, and to look for it first.
+        client: A `distributed.Client` or a Dask scheduler's address, in place of the threads.
 
     >>> import kinrank
     >>> world = kinrank.worlds.Arms([0.2, 0.8], clusters=2)
@@ -59,41 +66,69 @@ def simulate(
     runs, seed = checks.whole("runs", runs, 1, MOST_RUNS), checks.whole("seed", seed, 0)
     workers = (os.cpu_count() or 1) if workers is None else workers
     workers = checks.whole("workers", workers, 1, MOST_WORKERS)
-    checkpoints = np.unique(-(-np.arange(1, CHECKPOINTS + 1) * rounds // CHECKPOINTS))
-    halt = np.zeros(1, np.uint8)
-    scene = functools.lru_cache(workers + 1)(functools.partial(draw_scene, world, seed))
+    grids = {name: policy for name, policy in policies.items() if isinstance(policy, Grid)}
+    tuning_runs = runs * sum(len(grid._candidates) for grid in grids.values())
+    if tuning_runs > MOST_RUNS:
+        raise ValueError(
+            f"the grids' combinations × runs is {tuning_runs:,}; the limit is {MOST_RUNS:,}"
+        )
+    entrants, places = _spread(policies)
+    plan = Plan(world, entrants, rounds, k, seed)
+    archive = None if resume is None else Archive(resume, plan)
 
-    def start(name: str, run: int) -> Run:
-        seeds = Seeds.of(seed, run)
-        if isinstance(world, World):
-            return Run(scene(run), policies[name], k, seeds, halt)
-        # A plain world may keep state, so each policy gets one of its own.
-        plain = PlainWorld(world, np.random.default_rng(seeds.world))
-        return Run(plain, policies[name], k, seeds, halt)
+    with (
+        _player(plan, workers, client) as play,
+        progress_bar(tuning_runs + runs * len(policies), progress) as advance,
+    ):
 
-    def trace(name: str, run: int) -> Floats:
-        return start(name, run).trace(checkpoints)
-
-    with progress_bar(runs * len(policies), progress) as advance:
-        # Compiling here, on the main thread, lets Ctrl-C interrupt it.
-        for name in policies:
-            start(name, 0).play(1)
-        pool = ThreadPoolExecutor(workers)
-        try:
-            tasks = {(n, run): pool.submit(trace, n, run) for run in range(runs) for n in policies}
-            for task in as_completed(tasks.values()):
-                task.result()
+        def measure(wanted: Sequence[int], first_run: int) -> dict[int, Floats]:
+            numbers = range(first_run, first_run + runs)
+            jobs, traces = [Job(place, run) for run in numbers for place in wanted], {}
+            for job in jobs:
+                if archive and (kept := archive.load(job)) is not None:
+                    traces[job] = kept
+                    advance()
+            for job, trace in play([job for job in jobs if job not in traces]):
+                traces[job] = trace
+                if archive:
+                    archive.save(job, trace)
                 advance()
-        finally:
-            halt[0] = 1
-            pool.shutdown(cancel_futures=True)
-    traces = {n: np.array([tasks[n, run].result() for run in range(runs)]) for n in policies}
+            return {p: np.array([traces.pop(Job(p, run)) for run in numbers]) for p in wanted}
+
+        tried = measure([place for name in grids for place in places[name]], FIRST_TUNING_RUN)
+        tunings = {
+            name: Tuning.of(grid._settings(), [tried[place] for place in places[name]])
+            for name, grid in grids.items()
+        }
+        chosen = {n: places[n][tunings[n].chosen if n in grids else 0] for n in policies}
+        reported = measure(list(chosen.values()), 0)
     title = repr(world) if isinstance(world, World) else getattr(world, "__name__", "Own world")
-    return Result(f"{title}, k={k}", checkpoints, traces)
+    traces = {name: reported[place] for name, place in chosen.items()}
+    return Result(f"{title}, k={k}", plan.checkpoints, traces, tunings)
 
 
-def draw_scene(world: World, seed: int, run: int) -> Scene:
-    return world._draw(np.random.default_rng(Seeds.of(seed, run).world))
+def _spread(policies: Mapping[str, Any]) -> tuple[list[Any], dict[str, range]]:
+    """All that may be played, and each name's places in that list."""
+    entrants: list[Any] = []
+    places = {}
+    for name, policy in policies.items():
+        candidates = policy._candidates if isinstance(policy, Grid) else [policy]
+        places[name] = range(len(entrants), len(entrants) + len(candidates))
+        entrants += candidates
+    return entrants, places
+
+
+def _player(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Play]:
+    if client is None:
+        return on_threads(plan, workers)
+    try:
+        from kinrank.simulation.cluster import on_cluster
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f"a Dask cluster needs {error.name}, from the extra kinrank[dask]. "
+            "In kinrank's folder, run: pip install '.[dask]'"
+        ) from None
+    return on_cluster(plan, client)
 
 
 def _check_entrants(world: Any, policies: Any) -> None:
@@ -109,7 +144,7 @@ def _check_entrants(world: Any, policies: Any) -> None:
     for name, policy in policies.items():
         if not isinstance(name, str):
             raise ValueError(f"a policy's name must be text, not {checks.show(name)}")
-        if not (isinstance(policy, Policy) or _is_own(policy, Policy)):
+        if not (isinstance(policy, Policy | Grid) or _is_own(policy, Policy)):
             raise ValueError(
                 f"policy {name!r} must be one such as kinrank.C4TS(), or a class of your own, "
                 f"not {checks.show(policy)}"
@@ -118,4 +153,6 @@ def _check_entrants(world: Any, policies: Any) -> None:
 
 def _is_own(entrant: Any, ours: type) -> bool:
     """Whether it is a user's factory, and not one of our classes with its brackets left off."""
-    return callable(entrant) and not (isinstance(entrant, type) and issubclass(entrant, ours))
+    return callable(entrant) and not (
+        isinstance(entrant, type) and issubclass(entrant, (ours, Grid))
+    )

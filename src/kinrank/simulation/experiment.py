@@ -17,6 +17,7 @@ from kinrank.policies import (
     Random,
     Thompson,
 )
+from kinrank.simulation.grids import Grid
 
 LARGEST_FILE = 1_000_000
 SIZES = ("rounds", "k", "runs", "seed", "workers")
@@ -86,10 +87,22 @@ def _build(place: str, settings: dict[str, Any], kinds: Mapping[str, Callable[..
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in settings:
             raise ValueError(f"[{place}] needs a value for {name}")
+    varied = {
+        name: settings.pop(name)
+        for name in list(settings)
+        if kinds is POLICIES and _is_choice(settings[name], parameters[name].default)
+    }
     try:
-        return kind(**settings)
+        return Grid(kind(**settings), **varied) if varied else kind(**settings)
     except ValueError as error:
         raise ValueError(f"[{place}] {error}") from None
+
+
+def _is_choice(value: Any, default: Any) -> bool:
+    """Whether it lists values to choose from. A setting that is a pair takes a list of lists."""
+    if not isinstance(value, list):
+        return False
+    return not isinstance(default, tuple) or any(isinstance(part, list) for part in value)
 
 
 def _table(name: str, value: Any) -> dict[str, Any]:

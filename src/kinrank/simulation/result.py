@@ -1,8 +1,10 @@
 """What a comparison measured."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from kinrank.kernels.arrays import Floats, Ints
@@ -11,6 +13,25 @@ from kinrank.simulation.run import MEASURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def least_regret(traces: Iterable[Floats]) -> int:
+    """Which of these policies ends with the least mean regret; of equals, the first."""
+    regrets = [trace[..., MEASURES.index("regret")].mean(axis=0)[-1] for trace in traces]
+    return int(np.argmin(regrets))
+
+
+class Tuning(NamedTuple):
+    """How a grid's combinations did in the tuning runs."""
+
+    settings: list[dict[str, Any]]
+    finals: Floats  # (runs, combinations, MEASURES)
+    chosen: int
+
+    @classmethod
+    def of(cls, settings: list[dict[str, Any]], traces: Sequence[Floats]) -> Self:
+        finals = np.stack([trace[:, -1] for trace in traces], axis=1)
+        return cls(settings, finals, least_regret(traces))
 
 
 class Result:
@@ -22,10 +43,13 @@ class Result:
     ones. A measure that does not apply is null.
     """
 
-    def __init__(self, title: str, rounds: Ints, traces: dict[str, Floats]) -> None:
+    def __init__(
+        self, title: str, rounds: Ints, traces: dict[str, Floats], tunings: dict[str, Tuning]
+    ) -> None:
         self._title = title
         self._rounds = rounds
         self._traces = traces  # name to (runs, checkpoints, MEASURES)
+        self._tunings = tunings
 
     def __repr__(self) -> str:
         return f"{self._title}\n{self.summary()}"
@@ -36,13 +60,10 @@ class Result:
 
     def curves(self) -> pl.DataFrame:
         """The summary at every checkpoint, with a column `round`."""
-        frames = []
-        for name, trace in self._traces.items():
-            columns = {"policy": name, "round": self._rounds}
-            for i, measure in enumerate(MEASURES):
-                names = measure, f"{measure}_low", f"{measure}_high"
-                columns |= dict(zip(names, mean_interval(trace[..., i]), strict=True))
-            frames.append(pl.DataFrame(columns))
+        frames = [
+            pl.DataFrame({"policy": name, "round": self._rounds} | _intervals(trace))
+            for name, trace in self._traces.items()
+        ]
         return pl.concat(frames).fill_nan(None)
 
     def runs(self) -> pl.DataFrame:
@@ -56,6 +77,22 @@ class Result:
         ]
         return pl.concat(frames).fill_nan(None)
 
+    def tuning(self) -> pl.DataFrame:
+        """A row for each combination of each `Grid`, with its summary over the tuning runs.
+
+        `chosen` marks those that the other tables report. Each setting that a grid varies has a
+        column, which is null for the other grids. A pair such as `prior` is written as text.
+        """
+        settings = dict.fromkeys(s for tuning in self._tunings.values() for s in tuning.settings[0])
+        none = _intervals(np.zeros((1, 0, len(MEASURES))))
+        frames = [pl.DataFrame(schema={"policy": pl.String, "chosen": pl.Boolean})]
+        for name, (rows, finals, chosen) in self._tunings.items():
+            columns = {"policy": name, "chosen": np.arange(len(rows)) == chosen}
+            columns |= {setting: [_cell(row[setting]) for row in rows] for setting in rows[0]}
+            frames.append(pl.DataFrame(columns | _intervals(finals)))
+        table = pl.concat([*frames, pl.DataFrame(none)], how="diagonal_relaxed")
+        return table.select("policy", *settings, "chosen", *none).fill_nan(None)
+
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """A Matplotlib figure of the curves with their intervals, saved if a path is given."""
         from kinrank.simulation.plots import comparison_figure
@@ -64,3 +101,16 @@ class Result:
         if path is not None:
             figure.savefig(path)
         return figure
+
+
+def _intervals(samples: Floats) -> dict[str, Any]:
+    """Each measure's three columns, from (runs, rows, MEASURES)."""
+    columns: dict[str, Any] = {}
+    for i, measure in enumerate(MEASURES):
+        names = measure, f"{measure}_low", f"{measure}_high"
+        columns |= dict(zip(names, mean_interval(samples[..., i]), strict=True))
+    return columns
+
+
+def _cell(setting: Any) -> Any:
+    return str(setting) if isinstance(setting, tuple) else setting

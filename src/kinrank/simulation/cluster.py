@@ -1,0 +1,108 @@
+"""Plays runs on a Dask cluster: the client's side. It needs the extra `dask`."""
+
+import contextlib
+import secrets
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+import dask.config
+from distributed import Client, Future, KilledWorker, as_completed
+
+from kinrank import checks
+from kinrank.kernels.arrays import Floats
+from kinrank.simulation.plan import Job, Plan, Play
+from kinrank.simulation.source import source_digest
+from kinrank.simulation.tasks import Parcel, other_source, play_job
+
+CONNECT_SECONDS = 5
+
+
+@contextlib.contextmanager
+def on_cluster(plan: Plan, given: Any) -> Iterator[Play]:
+    """Leaving the context cancels the tasks, and closes a client that it made from an address."""
+    parcel, sweep = Parcel.of(plan), secrets.token_hex(16)
+    with _connected(given) as client:
+        _check_sources(client)
+        # Unlike scattered data, a task's result outlives the workers that hold it: the scheduler
+        # makes it again. So the plan is one large task on purpose.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            sent = client.submit(Parcel, parcel.data, key=f"kinrank_plan-{sweep}")
+        futures: list[Future[Any]] = [sent]
+
+        def play(jobs: Sequence[Job]) -> Iterator[tuple[Job, Floats]]:
+            if not jobs:
+                return
+            named = {(f"kinrank_run-{sweep}", job.run, job.policy): job for job in jobs}
+            tasks = client.map(
+                play_job,
+                *zip(*jobs, strict=True),
+                key=list(named),
+                parcel=sent,
+                source=source_digest(),
+            )
+            futures.extend(tasks)
+            for task in as_completed(tasks, loop=client.loop):
+                yield named[task.key], _result(task)
+
+        try:
+            yield play
+        finally:
+            if client.status == "running":
+                client.cancel(futures)
+
+
+@contextlib.contextmanager
+def _connected(given: Any) -> Iterator[Client]:
+    if isinstance(given, Client):
+        if given.asynchronous or given.status != "running":
+            state = "asynchronous" if given.asynchronous else given.status
+            raise ValueError(f"client must be a connected, blocking Client; this one is {state}")
+        yield given
+        return
+    if not isinstance(given, str) or not given.strip():
+        raise ValueError(
+            "client must be a distributed.Client or a scheduler's address, "
+            f"not {checks.show(given)}"
+        )
+    try:
+        client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError:
+        raise ConnectionError(
+            f"no Dask scheduler answered at {given} within {CONNECT_SECONDS} seconds"
+        ) from None
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"{checks.show(given)} is not a scheduler's address such as tcp://host:8786: {error}"
+        ) from None
+    with client:
+        yield client
+
+
+def _check_sources(client: Client) -> None:
+    """Refuse before any task is sent, which a process without this code could not even read."""
+    try:
+        client.run_on_scheduler(source_digest)
+    except ImportError as error:
+        raise other_source("the scheduler", error) from None
+    answers = client.run(source_digest, on_error="return")
+    if not answers:
+        warnings.warn("the Dask cluster has no workers yet; waiting for one", stacklevel=1)
+    for address, answer in answers.items():
+        # A worker that does not answer is on its way out.
+        if answer != source_digest() and not isinstance(answer, OSError):
+            raise other_source(f"the worker at {address}", answer)
+
+
+def _result(task: Future[Floats]) -> Floats:
+    try:
+        trace: Floats = task.result()
+    except KilledWorker as error:
+        raise ChildProcessError(
+            f"{error.allowed_failures + 1} Dask workers died during one run, perhaps for lack of "
+            f"memory; the last was {error.last_worker.address}"
+        ) from None
+    except CancelledError as error:
+        raise ConnectionError(f"the Dask cluster dropped the runs: {error}") from None
+    return trace

@@ -1,0 +1,21 @@
+"""Tells one copy of kinrank from another, which a version number does not between releases."""
+
+import hashlib
+from pathlib import Path
+
+
+def _digest(package: Path) -> str:
+    digest = hashlib.sha256()
+    # Neither the order of files nor their line ends may depend on the system.
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
+        source = (package / name).read_bytes().replace(b"\r\n", b"\n")
+        digest.update(f"{name} {len(source)} ".encode() + source)
+    return digest.hexdigest()
+
+
+# Taken on import, so that it tells of the code that runs even if the files are edited later.
+_SOURCE = _digest(Path(__file__).parents[1])
+
+
+def source_digest() -> str:
+    return _SOURCE

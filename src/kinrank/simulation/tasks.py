@@ -1,0 +1,76 @@
+"""Plays runs on a Dask cluster: the worker's side. It needs the extra `dask`."""
+
+import pickle
+import threading
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+from distributed import Reschedule, get_worker
+
+from kinrank.kernels.arrays import Floats
+from kinrank.simulation.plan import Job, Plan, Starter
+from kinrank.simulation.source import source_digest
+
+WATCH_SECONDS = 0.2
+
+
+class Parcel:
+    """A plan in transit. Each worker opens it once, and the scheduler never does."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._starter: Starter | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.data,)
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        try:
+            return cls(cloudpickle.dumps(plan))
+        except (TypeError, pickle.PicklingError) as error:
+            raise ValueError(f"your world or policy cannot be sent to workers: {error}") from None
+
+    def starter(self, threads: int) -> Starter:
+        with self._lock:
+            if self._starter is None:
+                try:
+                    self._starter = Starter(cloudpickle.loads(self.data), threads)
+                except (ImportError, AttributeError) as error:
+                    raise ValueError(
+                        f"a worker lacks the code of your world or policy: {error}"
+                    ) from None
+            return self._starter
+
+
+def play_job(policy: int, run: int, parcel: Parcel, source: str) -> Floats:
+    worker = get_worker()
+    if source != source_digest():  # it joined after the client's own check
+        raise other_source(f"the worker at {worker.address}")
+    task = worker.state.tasks[worker.get_current_task()]
+    halt, done = np.zeros(1, np.uint8), threading.Event()
+
+    def watch() -> None:
+        # Dask cannot stop a running task. It marks it, whether the client cancelled it or died.
+        while not done.wait(WATCH_SECONDS):
+            if task.state == "cancelled":
+                halt[0] = 1
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        trace = parcel.starter(worker.state.nthreads).trace(Job(policy, run), halt)
+    finally:
+        done.set()
+    if halt[0]:
+        raise Reschedule  # should the task be wanted after all, a cut trace is no answer
+    return trace
+
+
+def other_source(who: str, answer: object = None) -> ValueError:
+    cause = f" ({answer})" if isinstance(answer, Exception) else ""
+    return ValueError(
+        f"{who} does not have the same kinrank source as this process{cause}; "
+        "install one copy everywhere, and restart the cluster"
+    )
