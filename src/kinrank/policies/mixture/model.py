@@ -22,6 +22,7 @@ CLUSTER_SCALE = 0.95
 USER_SCALE, USER_ROUNDS = 0.8, 80.0
 OFFSET_SCALE, EXPOSURES_PER_ITEM = 0.95, 5.0
 LEAST_NEED = 0.55
+PATIENT_ROUNDS = 30_000  # by then, a slot that is reached half the time gambles in full
 
 EDGE = 1e-6  # estimates nearer than this to 0 or 1 are squeezed, and keep their order
 
@@ -77,7 +78,7 @@ class Mixture(Model):
             by_taste = estimated_constant + dot(vector, self.estimated)
             best.gambles[i] = constant + dot(vector, self.weights) - by_taste
             best.estimates[i] = by_taste + tree.offsets.mean(row)
-        best.reorder(count, self.depth, scores)
+        best.reorder(count, self.depth, 1 + tree.rounds / PATIENT_ROUNDS, scores)
 
     @kernel
     def _draw_taste(self, user: int, rng: Generator) -> None:

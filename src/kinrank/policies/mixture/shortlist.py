@@ -17,6 +17,7 @@ class Shortlist(Struct):
 
     A gamble costs as much in any slot, but teaches only if the user reads that far. So each slot
     keeps the taste's random part only in proportion to the root of its chance of being reached.
+    That chance counts `patience` times, since over a long life even rare lessons pay.
     """
 
     positions: Ints  # (LENGTH,) in the offer, best first
@@ -34,14 +35,14 @@ class Shortlist(Struct):
         )
 
     @kernel
-    def reorder(self, count: int, depth: int, scores: Floats) -> None:
+    def reorder(self, count: int, depth: int, patience: float, scores: Floats) -> None:
         """Deal the same scores out again, so that they stay above all the rest."""
         for i in range(count):
             self.drawn[i] = scores[self.positions[i]]
             self.steady[i] = self.drawn[i] - self.gambles[i]
         reach, depth = 1.0, min(depth, count)
         for slot in range(depth):
-            kept, top, best = math.sqrt(reach), -math.inf, 0
+            kept, top, best = math.sqrt(min(1.0, patience * reach)), -math.inf, 0
             for i in range(count):
                 value = self.steady[i] + kept * self.gambles[i]
                 if value > top:

@@ -23,6 +23,9 @@ from kinrank.policies.mixture.survey import Survey
 GROWTH = 0.03  # of the rounds, between the starts of two sweeps
 BATCH = 128  # users visited between two refits, at most
 CROWD_TRUST = 10.0  # how much nearer the crowd is to the users' mean than a cluster is, at most
+# Features are strong once they explain this many times the offsets' variance. Offsets would then
+# mostly keep the taste's early errors, so they wait some rounds, and the taste half ignores them.
+STRONG, WAIT, IGNORED = 6.0, 1000.0, 0.5
 CROWD = -1  # in place of a cluster
 NO_ONE = -3  # in place of a visitor
 
@@ -126,11 +129,21 @@ class Tree(Struct):
         for i in range(batch.count):
             self.basis.locate(seen.vectors[start + i], batch.points[i])
         batch.solve(self.population.factor)
+        strength = self._strength()
         for i in range(batch.count):
-            batch.exposures[i], batch.rewards[i] = self._leave_to_taste(seen, start + i, i)
+            batch.exposures[i], batch.rewards[i] = self._divide(seen, start + i, i, strength)
 
     @kernel
-    def _leave_to_taste(self, seen: Observations, slot: int, place: int) -> tuple[float, float]:
+    def _strength(self) -> float:
+        """From 0 to 1, as the open taste explains more than the offsets do."""
+        explained = dot(self.taste, self.taste) - self.taste[0] ** 2
+        ratio = explained * self.offsets.precision / self.population.clusters.noise.variance
+        return float(ratio**2 / (ratio**2 + STRONG**2))
+
+    @kernel
+    def _divide(
+        self, seen: Observations, slot: int, place: int, strength: float
+    ) -> tuple[float, float]:
         """Teach the noise and the offset. Returns what is left for the taste to learn.
 
         The offset and the taste each learn from the reward less the other's estimate.
@@ -146,8 +159,9 @@ class Tree(Struct):
             noise.amend(exposure, reward, by_taste + offset, doubt)
         else:
             noise.learn(exposure, reward, by_taste + offset, doubt)
-        self.offsets.learn(row, weight * exposure, weight * (reward - exposure * by_taste))
-        return weight * exposure, weight * (reward - exposure * offset)
+        trust = weight * (1 - strength * WAIT / (self.rounds + WAIT))
+        self.offsets.learn(row, trust * exposure, trust * (reward - exposure * by_taste))
+        return weight * exposure, weight * (reward - exposure * offset * (1 - IGNORED * strength))
 
     @kernel
     def _advance(self, rng: Generator) -> None:
