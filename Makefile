@@ -16,10 +16,17 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/users.py
-	$(BIN)/python benchmarks/learn.py
+bench: .cache/peers/installed
+	@.cache/peers/bin/python benchmarks/peers.py
+	@.cache/peers/bin/python benchmarks/kernels.py
+	@.cache/peers/bin/python benchmarks/scale.py
+
+.cache/peers/installed: pyproject.toml constraints.txt benchmarks/peers.txt
+	@echo "Installing the other libraries into .cache/peers." >&2
+	$(PYTHON) -m venv .cache/peers
+	.cache/peers/bin/pip install --quiet --constraint constraints.txt --editable . \
+		--requirement benchmarks/peers.txt
+	@touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv; this takes a minute or two." >&2

@@ -30,7 +30,7 @@ class Users:
             return number
         if not self.vacant:
             if len(self.ids) >= self._room:
-                room = len(self.ids) + 16 + len(self.ids) // 8
+                room = len(self.ids) + 16 + len(self.ids) // 32
                 self._engine.model.reserve(room, 0)
                 self._room = room
             self.vacant.append(len(self.ids))

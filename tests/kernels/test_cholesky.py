@@ -32,6 +32,11 @@ def test_factors_agree_with_lapack(dim):
     cholesky.solve(factor, solved)
     np.testing.assert_allclose(solved, np.linalg.solve(matrix, vector), atol=1e-10)
 
+    columns = rng.standard_normal((dim, 4))
+    solved = columns.copy()
+    cholesky.solve_four(factor, solved)
+    np.testing.assert_allclose(solved, np.linalg.solve(matrix, columns), atol=1e-10)
+
     cholesky.update(factor, vector.copy(), 0.7)
     np.testing.assert_allclose(
         factor, factor_of(matrix + 0.7 * np.outer(vector, vector)), atol=1e-10

@@ -34,6 +34,14 @@ def grown(array: Array, rows: int, fill: float = 0) -> Array:
     return cast(Array, larger)
 
 
+def stretched(array: Array, rows: int) -> Array:
+    """`grown` in place, for gigabytes: the system moves pages, not bytes. Views of it go bad."""
+    if len(array) < rows:
+        array = np.require(array, requirements=["OWNDATA", "WRITEABLE"])
+        array.resize((rows, *array.shape[1:]), refcheck=False)
+    return array
+
+
 @inlined
 def span(start: int, stop: int) -> range:
     """`range` with unsigned indices, which spare a loop Numba's test for counting from the end."""

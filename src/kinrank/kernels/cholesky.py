@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, fill, span, tail
 from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH, load, store, total
+from kinrank.kernels.lanes import WIDTH, gather, lane, load, store, total
 
 
 def matrices(*counts: int, dim: int) -> Floats:
@@ -168,21 +168,39 @@ def _pivot(value: float, floor: float) -> tuple[float, float]:
 def update(factor: Floats, vector: Floats, weight: float) -> None:
     """Turn the factor of V into that of V + weight·xxᵀ, using up the vector x.
 
-    This is method C1 of Gill, Golub, Murray and Saunders (1974).
+    This is method C1 of Gill, Golub, Murray and Saunders (1974), four rows at a time. Its running
+    weight is kept as a sum, `growth`, so that no division has to wait for another.
     """
-    dim = vector.size
-    pivots = factor[dim]
-    for j in range(dim):
-        lead = vector[j]
-        pivot = pivots[j] + weight * lead * lead
-        ratio = weight / pivot
-        gain, weight = ratio * lead, ratio * pivots[j]
-        pivots[j] = pivot
-        for i in range(block_of(j), dim, WIDTH):
-            row = load(factor, j * dim + i)
-            rest = load(vector, i) - lead * row
-            store(vector, i, rest)
-            store(factor, j * dim + i, row + gain * rest)
+    dim, growth = vector.size, 1.0
+    for j in range(0, dim, WIDTH):
+        a, b, c, d = _corner(factor, j)
+        x, pivots = tail(vector, j), tail(factor[dim], j)
+        p = x[0]
+        q = x[1] - p * a[1]
+        r = x[2] - p * a[2] - q * b[2]
+        s = x[3] - p * a[3] - q * b[3] - r * c[3]
+        leads, old = gather(p, q, r, s), load(pivots, 0)
+        steps = weight * leads / old
+        first = growth + p * lane(steps, 0)
+        second = first + q * lane(steps, 1)
+        third = second + r * lane(steps, 2)
+        before, growth = gather(growth, first, second, third), third + s * lane(steps, 3)
+        after = gather(first, second, third, growth)
+        store(pivots, 0, old * after / before)
+        gains = steps / after
+        for i in range(0, x.size, WIDTH):
+            rest = _update_row(a, i, load(x, i), p, lane(gains, 0))
+            rest = _update_row(b, i, rest, q, lane(gains, 1))
+            rest = _update_row(c, i, rest, r, lane(gains, 2))
+            store(x, i, _update_row(d, i, rest, s, lane(gains, 3)))
+
+
+@inlined
+def _update_row(row: Floats, at: int, rest: Any, lead: float, gain: float) -> Any:
+    old = load(row, at)
+    rest = rest - lead * old
+    store(row, at, old + gain * rest)
+    return rest
 
 
 @kernel
@@ -225,6 +243,34 @@ def solve(factor: Floats, vector: Floats) -> None:
     for i in range(0, vector.size, WIDTH):
         store(vector, i, load(vector, i) / load(factor[vector.size], i))
     solve_upper(factor, vector)
+
+
+@kernel
+def solve_four(factor: Floats, columns: Floats) -> None:
+    """`solve` for the columns of a (d, 4) array, in little more than the time of one."""
+    dim = factor.shape[1]
+    for j in range(0, dim, WIDTH):
+        at = j * WIDTH
+        p, q, r, s = _load_block(columns, at)
+        for above in span(0, j):
+            row, known = tail(factor[above], j), load(columns[above], 0)
+            p, q = p - row[0] * known, q - row[1] * known
+            r, s = r - row[2] * known, s - row[3] * known
+        a, b, c, _ = _corner(factor, j)
+        q = q - a[1] * p
+        r = r - a[2] * p - b[2] * q
+        _store_block(columns, at, p, q, r, s - a[3] * p - b[3] * q - c[3] * r)
+    for j in range(dim - WIDTH, -1, -WIDTH):
+        a, b, c, d = _corner(factor, j)
+        at, by = j * WIDTH, 1.0 / load(factor[dim], j)
+        p, q, r, s = _load_block(columns, at)
+        p, q, r, s = lane(by, 0) * p, lane(by, 1) * q, lane(by, 2) * r, lane(by, 3) * s
+        for below in range(a.size - 1, WIDTH - 1, -1):
+            i, known = np.uint64(below), load(columns, at + below * WIDTH)
+            p, q, r, s = p - a[i] * known, q - b[i] * known, r - c[i] * known, s - d[i] * known
+        r = r - c[3] * s
+        q = q - b[3] * s - b[2] * r
+        _store_block(columns, at, p - a[3] * s - a[2] * r - a[1] * q, q, r, s)
 
 
 @kernel

@@ -82,6 +82,28 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four numbers as lanes."""
+    kind = _Lanes(a, WIDTH)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(kind)(ir.Undefined)
+        for i, number in enumerate(args):
+            vector = builder.insert_element(vector, number, ir.IntType(32)(i))
+        return vector
+
+    return kind(a, a, a, a), generate
+
+
+@intrinsic
+def lane(_: Any, lanes: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return lanes.dtype(lanes, types.intp), generate
+
+
+@intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 

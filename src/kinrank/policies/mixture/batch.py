@@ -5,8 +5,9 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy
+from kinrank.kernels.arrays import Floats, add_scaled, span
 from kinrank.kernels.jit import kernel
+from kinrank.kernels.lanes import WIDTH, gather, store
 from kinrank.kernels.struct import Struct
 
 SIZE = 8
@@ -18,17 +19,28 @@ class Batch(Struct):
     solved: Floats  # (SIZE, d) P⁻¹x
     exposures: Floats  # (SIZE,)
     rewards: Floats  # (SIZE,)
+    columns: Floats  # (d, 4) work space
 
     @classmethod
     def empty(cls, dim: int) -> Self:
         (points, solved), (exposures, rewards) = np.zeros((2, SIZE, dim)), np.zeros((2, SIZE))
-        return cls(points=points, solved=solved, exposures=exposures, rewards=rewards)
+        columns = np.zeros((dim, WIDTH))
+        return cls(
+            points=points, solved=solved, exposures=exposures, rewards=rewards, columns=columns
+        )
 
     @kernel
     def solve(self, factor: Floats) -> None:
-        for i in range(self.count):
-            copy(self.points[i], self.solved[i])
-            cholesky.solve(factor, self.solved[i])
+        points, solved, columns = self.points, self.solved, self.columns
+        for first in range(0, self.count, WIDTH):
+            a, b, c, d = points[first], points[first + 1], points[first + 2], points[first + 3]
+            for j in span(0, a.size):
+                store(columns[j], 0, gather(a[j], b[j], c[j], d[j]))
+            cholesky.solve_four(factor, columns)
+            for i in span(0, min(WIDTH, self.count - first)):
+                out = solved[first + np.int64(i)]
+                for j in span(0, out.size):
+                    out[j] = columns[j, i]
 
     @kernel
     def add_to(self, message: Floats, points: Floats) -> None:

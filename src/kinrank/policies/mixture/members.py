@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, grown
+from kinrank.kernels.arrays import Floats, Ints, grown, stretched
 from kinrank.kernels.jit import kernel
 from kinrank.kernels.lanes import WIDTH, load, store
 from kinrank.kernels.struct import Struct
@@ -40,6 +40,7 @@ class Members(Struct):
         )
 
     def reserve(self, users: int) -> None:
+        self.packed = stretched(self.packed, users)
         for name in self.fields:
             fill = ABSENT if name == "halves" else 0
             setattr(self, name, grown(getattr(self, name), users, fill))

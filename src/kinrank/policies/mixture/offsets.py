@@ -55,7 +55,8 @@ class Offsets(Struct):
     @inlined
     def learn(self, row: int, exposure: float, error: float) -> None:
         if row >= 0:
-            self.exposures[row] += exposure
+            # An amendment may take back more than its round was trusted with.
+            self.exposures[row] = max(self.exposures[row] + exposure, 0.0)
             self.errors[row] += error
 
     @kernel
