@@ -36,6 +36,8 @@ class Struct:
     def __init_subclass__(cls) -> None:
         cls.fields, cls._defaults = dict(cls.fields), dict(cls._defaults)
         for name, kind in inspect.get_annotations(cls).items():
+            if name == "scratch":
+                continue
             word = cls.fields.setdefault(name, _WORDS * len(cls.fields))
             if name in vars(cls):
                 cls._defaults[name] = vars(cls)[name]

@@ -23,7 +23,7 @@ class Model(Struct):
 
     depth: int = 0  # while it scores: how far down their order the list can reach
 
-    scratch = ("depth",)
+    scratch: ClassVar[tuple[str, ...]] = ("depth",)
 
     def reserve(self, users: int, items: int) -> None:
         """Make room for this many users and catalogue rows, since kernels cannot."""

@@ -1,14 +1,15 @@
 """Plays runs on a Dask cluster: the client's side. It needs the extra `dask`."""
 
+import asyncio
 import contextlib
 import secrets
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 import dask.config
-from distributed import Client, Future, KilledWorker, as_completed
+from distributed import Client, Future, KilledWorker, Security, as_completed, connect
 
 from kinrank import checks
 from kinrank.kernels.arrays import Floats
@@ -67,6 +68,8 @@ def _connected(given: Any) -> Iterator[Client]:
             f"not {checks.show(given)}"
         )
     try:
+        with ThreadPoolExecutor(1) as apart:  # a notebook's own thread already runs a loop
+            apart.submit(asyncio.run, _greet(given)).result()
         client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise ConnectionError(
@@ -78,6 +81,12 @@ def _connected(given: Any) -> Iterator[Client]:
         ) from None
     with client:
         yield client
+
+
+async def _greet(address: str) -> None:
+    """A `Client` would wait for ever on a port that accepts and then says nothing."""
+    async with asyncio.timeout(CONNECT_SECONDS):
+        (await connect(address, **Security().get_connection_args("client"))).abort()
 
 
 def _check_sources(client: Client) -> None:
