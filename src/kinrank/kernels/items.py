@@ -12,6 +12,7 @@ from kinrank.kernels.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
 UNLISTED = -1  # the row of a candidate that is known only by the vector that it brought
+NOTES = 6
 
 
 class Offer(Struct):
@@ -114,9 +115,7 @@ class Observations(Struct):
     rewards: Floats  # (slots,)
     # An amendment corrects an earlier round by differences, which may be negative, and is no round.
     amending: int = 0
-    emphases: (
-        Floats  # (slots,) a policy's own weights: it writes them, and an amendment returns them
-    )
+    notes: Floats  # (slots, NOTES) a policy may write them, and an amendment brings them back
 
     @classmethod
     def empty(cls, dim: int) -> Self:
@@ -125,12 +124,12 @@ class Observations(Struct):
             vectors=np.zeros((0, padded(dim))),
             exposures=np.zeros(0),
             rewards=np.zeros(0),
-            emphases=np.zeros(0),
+            notes=np.zeros((0, NOTES)),
         )
 
     def reserve(self, slots: int) -> None:
         if slots > len(self.rows):
-            for name in ("rows", "vectors", "exposures", "rewards", "emphases"):
+            for name in ("rows", "vectors", "exposures", "rewards", "notes"):
                 setattr(self, name, grown(getattr(self, name), slots))
 
     @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from kinrank.ids import Id
 from kinrank.kernels.arrays import Floats
+from kinrank.kernels.items import NOTES
 from kinrank.ranker import Ranker
 from kinrank.ranking import Ranking
 from kinrank.service.journal import Event
@@ -25,7 +26,7 @@ class Showing:
     clicks: list[int] = dataclasses.field(default_factory=list)  # slots, from 0
     seen: int | None = None
     clock: float | None = None  # the engine's, when it was first learned
-    emphases: list[float] = dataclasses.field(default_factory=list)
+    notes: str = ""  # the policy's, in base 64
 
     @classmethod
     def of(cls, time: float, body: dict[str, Any]) -> Self:
@@ -78,7 +79,7 @@ class Showing:
             if self.displayed():
                 ranker.feedback(ranking, [self.items[slot] for slot in clicks], seen=seen)
                 self.clock = engine.clock
-                self.emphases = engine.seen.emphases[: engine.seen.count].tolist()
+                self._keep_notes(engine.seen.notes[: engine.seen.count])
             return
         if clicks and not before[1].any():
             ranker._fingerprints.note(id, clicks[0], self.items[clicks[0]])
@@ -87,10 +88,14 @@ class Showing:
         ranker._desk.deal(count)
         lesson = engine.seen
         lesson.exposures[:count], lesson.rewards[:count] = change
-        lesson.emphases[:count] = self.emphases + [0.0] * (count - len(self.emphases))
+        notes = np.frombuffer(base64.b64decode(self.notes)).reshape(-1, NOTES)
+        lesson.notes[:count], lesson.notes[: len(notes)] = 0, notes
         lesson.count = np.flatnonzero(change.any(axis=0)).max(initial=-1) + 1
         engine.amend(ranker._users.admit(self.user))
-        self.emphases = lesson.emphases[:count].tolist()
+        self._keep_notes(lesson.notes[:count])
+
+    def _keep_notes(self, notes: Floats) -> None:
+        self.notes = encode(notes.tobytes()) if notes[0, 0] else ""
 
     def _observed(self, ranker: Ranker) -> Floats:
         """Each slot's exposure and reward, under the ranker's click model."""

@@ -27,21 +27,24 @@ class Noise(Struct):
         return 1 / (EVEN_PART + (1 - EVEN_PART) * chance * (1 - chance) / self.unit())
 
     @kernel
-    def learn(self, exposure: float, reward: float, estimate: float, doubt: float) -> None:
+    def learn(
+        self, exposure: float, reward: float, estimate: float, doubt: float, weight: float
+    ) -> None:
         """Take in an observation, whose estimate had the variance σ²·doubt."""
         self.exposures += exposure
         self.rewards += reward
-        weight, keep = self.weight(estimate), 1 - exposure / (self.exposures + 10)
+        keep = 1 - exposure / (self.exposures + 10)
         square = weight * (reward - exposure * estimate) ** 2 / (1 + weight * exposure * doubt)
         self.squares = keep * self.squares + square
         self.counted = keep * self.counted + exposure
 
     @kernel
-    def amend(self, exposure: float, click: float, estimate: float, doubt: float) -> None:
+    def amend(
+        self, exposure: float, click: float, estimate: float, doubt: float, weight: float
+    ) -> None:
         """Correct what `learn` took in. A click's squared error is linear in these differences."""
         self.exposures = max(self.exposures + exposure, 0.0)
         self.rewards += click
-        weight = self.weight(estimate)
         square = (click * (1 - 2 * estimate) + exposure * estimate**2) * weight
         self.squares = max(self.squares + square / (1 + weight * doubt), 0.0)
         self.counted = max(self.counted + exposure, 0.0)

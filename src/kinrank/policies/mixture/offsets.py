@@ -55,8 +55,7 @@ class Offsets(Struct):
     @inlined
     def learn(self, row: int, exposure: float, error: float) -> None:
         if row >= 0:
-            # An amendment may take back more than its round was trusted with.
-            self.exposures[row] = max(self.exposures[row] + exposure, 0.0)
+            self.exposures[row] += exposure
             self.errors[row] += error
 
     @kernel

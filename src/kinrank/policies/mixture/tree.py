@@ -148,20 +148,23 @@ class Tree(Struct):
 
         The offset and the taste each learn from the reward less the other's estimate.
         """
-        noise, row = self.population.clusters.noise, seen.rows[slot]
+        noise, row, notes = self.population.clusters.noise, seen.rows[slot], seen.notes[slot]
         exposure, reward = seen.exposures[slot], seen.rewards[slot]
-        point = self.batch.points[place]
-        by_taste, offset = dot(point, self.taste), self.offsets.mean(row)
-        if not (seen.amending and seen.emphases[slot]):
-            seen.emphases[slot] = noise.weight(by_taste + offset)
-        weight, doubt = seen.emphases[slot], dot(point, self.batch.solved[place])
+        # An amendment is judged by the forecast of its own round, which it then corrects exactly.
+        if not (seen.amending and notes[0]):
+            point = self.batch.points[place]
+            by_taste, offset = dot(point, self.taste), self.offsets.mean(row)
+            notes[0] = noise.weight(by_taste + offset)
+            notes[1] = notes[0] * (1 - strength * WAIT / (self.rounds + WAIT))
+            notes[2], notes[3] = by_taste, offset * (1 - IGNORED * strength)
+            notes[4], notes[5] = by_taste + offset, dot(point, self.batch.solved[place])
+        weight, trust, by_taste, by_offset, estimate, doubt = notes
         if seen.amending:
-            noise.amend(exposure, reward, by_taste + offset, doubt)
+            noise.amend(exposure, reward, estimate, doubt, weight)
         else:
-            noise.learn(exposure, reward, by_taste + offset, doubt)
-        trust = weight * (1 - strength * WAIT / (self.rounds + WAIT))
+            noise.learn(exposure, reward, estimate, doubt, weight)
         self.offsets.learn(row, trust * exposure, trust * (reward - exposure * by_taste))
-        return weight * exposure, weight * (reward - exposure * offset * (1 - IGNORED * strength))
+        return weight * exposure, weight * (reward - exposure * by_offset)
 
     @kernel
     def _advance(self, rng: Generator) -> None:
