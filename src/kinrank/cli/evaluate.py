@@ -77,7 +77,7 @@ def evaluate(
         train=TRAIN * bool(policies) if train is None else train,
         candidates=options.split(candidates),
     )
-    print(comparison._first._text() if len(targets) == 1 else comparison._text())
+    print(comparison._text())
     if out:
         out.mkdir(parents=True, exist_ok=True)
         write_csv(comparison.summary(), out / "comparison.csv")

@@ -13,7 +13,7 @@ from kinrank import checks
 from kinrank.evaluation import reading
 from kinrank.evaluation.judging import LEAK, Judge
 from kinrank.evaluation.leakage import has_learned
-from kinrank.evaluation.report import Report, aligned, span, verdict
+from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
 from kinrank.ids import Id
 from kinrank.ranker import Ranker
@@ -51,7 +51,7 @@ class Comparison:
         self.warnings = (*shared, *own)
 
     def __repr__(self) -> str:
-        return "\n".join([self._text(), *(f"Warning: {warning}" for warning in self.warnings)])
+        return with_warnings(self._text(), self.warnings)
 
     def summary(self) -> pl.DataFrame:
         """The logging policy, and then each target with its difference from that."""
@@ -83,6 +83,9 @@ class Comparison:
         return self.reports[name].warnings[len(self._shared) :]
 
     def _text(self) -> str:
+        """All but the warnings. A lone target gets its whole report."""
+        if len(self.reports) == 1:
+            return self._first._text(self._title)
         rows = [["Target", "Click rate", "Difference", "Verdict", "Estimator"]]
         rows.append([LOGGER, span(self._first._logged), "", "", ""])
         for name, report in self.reports.items():

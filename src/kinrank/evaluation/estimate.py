@@ -51,6 +51,10 @@ class Estimate:
             return "no support"
         return "model only" if self.model_only else "ok"
 
+    def clipped(self) -> Self:
+        """An unbiased estimate may stray outside [0, 1], which no click rate does."""
+        return dataclasses.replace(self, value=min(max(self.value, 0.0), 1.0))
+
     @cached_property
     def interval(self) -> Interval:
         """The wider of a normal interval and an exact binomial one on the effective size.

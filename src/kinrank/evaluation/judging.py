@@ -27,6 +27,10 @@ _EXPLORE = (
     "Serve with explore above 0, as in Ranker(..., explore=0.1) or a shelf's explore setting, "
     "and log each slot's propensity."
 )
+_BIASED = (
+    "Only item-in-position IPS has support. It ignores that a click takes clicks from the slots "
+    "below, so it overrates a good target."
+)
 LEAK = (
     "The target was trained on this log, so its estimate is likely too high. Judge it on later "
     "lists, or let a new ranker learn from the earlier part: compare with train (--train)."
@@ -93,7 +97,9 @@ class Judge:
         if name is None:
             notes.append(self._why_no_support(found))
         else:
-            notes.extend(self._doubts(usable[name]))
+            notes.extend(self._doubts(usable[name].clipped()))
+        if name == "item_position_ips":
+            notes.append(_BIASED)
         if (excess := max(e.support.excess for e in found.values()) if found else 0) > 0.05:
             notes.append(
                 f"The propensities seem too small: the target's weights average {1 + excess:.3g} "

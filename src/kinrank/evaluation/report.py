@@ -46,8 +46,9 @@ class Report:
         check: Check | None,
         warnings: Iterable[str],
     ) -> None:
-        self._quoted = found[estimator].interval if estimator else None
-        self._difference = found[estimator].minus(logged) if estimator else None
+        quoted = found[estimator].clipped() if estimator else None
+        self._quoted = quoted.interval if quoted else None
+        self._difference = quoted.minus(logged) if quoted else None
         self._logged, self._check = logged.interval, check
         self._unit, self._count, self._clicks = lists.unit, len(lists), logged.clicks
         self.value, self.low, self.high = self._quoted or (None, None, None)
@@ -58,15 +59,15 @@ class Report:
         self.warnings = tuple(warnings)
 
     def __repr__(self) -> str:
-        return "\n".join([self._text(), *(f"Warning: {warning}" for warning in self.warnings)])
+        return with_warnings(self._text(self._heading()), self.warnings)
 
     def _heading(self) -> str:
         measure = "Clicks per slot" if self._unit == "slot" else "Share of lists clicked"
         return f"{measure}, from {self._count:,} {self._unit}s with {self._clicks:,} clicked"
 
-    def _text(self) -> str:
+    def _text(self, heading: str) -> str:
         """All but the warnings."""
-        lines = [f"{self._heading()} (95% intervals)", f"Logging policy: {span(self._logged)}"]
+        lines = [f"{heading} (95% intervals)", f"Logging policy: {span(self._logged)}"]
         if self._quoted and self._difference:
             lines += [
                 f"Target:         {span(self._quoted)}, by {self.estimator}",
@@ -100,6 +101,10 @@ class Report:
         if self._check:
             lines.append(f"Check of the cascade: {self._check.describe()}.")
         return "\n".join(lines).rstrip()
+
+
+def with_warnings(text: str, warnings: Iterable[str]) -> str:
+    return "\n".join([text, *(f"Warning: {warning}" for warning in warnings)])
 
 
 def percent(number: float, sign: str = "") -> str:
