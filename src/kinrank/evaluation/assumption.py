@@ -1,8 +1,8 @@
 """Does the log bear out the cascade? Under it, an examined item attracts alike in every slot.
 
 This is the Cochran–Mantel–Haenszel test of slot against click. A stratum is one user's examinations
-of one item. Those that are anonymous or stand alone are pooled by item, and weighted by inverse
-propensity, since the logger puts an item higher for the users who like it.
+of one item. Those that stand alone, or whose user is anonymous or no regular, are pooled by item,
+and weighted by inverse propensity, since the logger puts an item higher for the users who like it.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from kinrank.evaluation.lists import Lists, ratio, sums
+from kinrank.evaluation.lists import Lists, Mask, ratio, sums
+from kinrank.evaluation.pacing import regulars
 from kinrank.kernels.arrays import Floats, Ints
 
 GROUPS = 5  # the fifth slot stands for all below it too
 LEVEL = 0.01
+REGULAR = 500  # lists; with fewer, a learning logger makes the lower slots look better
 TOLERANCE = 1.1  # a large log would show even a factor that harms no estimate
 BLUNT = 0.25  # a standard error of the log factor, beyond which a pass means little
 
@@ -24,10 +26,14 @@ class Check(NamedTuple):
     factors: dict[int, float]  # an item's attraction in each slot from 2, over that in the first
     p_value: float
     error: float  # the least standard error of a factor's logarithm
+    floors: Floats = np.ones(GROUPS)  # how low each slot's factor may be under a true cascade
 
     @property
     def fails(self) -> bool:
-        large = any(max(factor, 1 / factor) > TOLERANCE for factor in self.factors.values())
+        large = any(
+            max(factor, self.floors[slot - 1] / factor) > TOLERANCE
+            for slot, factor in self.factors.items()
+        )
         return large and self.p_value < LEVEL
 
     def describe(self) -> str:
@@ -41,7 +47,7 @@ class Check(NamedTuple):
 
 def check_cascade(lists: Lists) -> Check:
     rows = np.flatnonzero(lists.examined)
-    strata, weights = _strata(lists, rows)
+    strata, weights, pooled = _strata(lists, rows)
     clicked, groups = lists.clicked[rows], np.minimum(lists.depth[rows], GROUPS - 1)
     # Only a stratum with both a click and a miss says anything.
     counts = np.bincount(strata)
@@ -68,17 +74,33 @@ def check_cascade(lists: Lists) -> Check:
     p_value = float(chdtrc(np.linalg.matrix_rank(variance, rtol=1e-9), max(0, statistic)))
     factors = _factors(mass, clicks, lower)
     named = dict(zip((lower + 1).tolist(), factors[lower].tolist(), strict=True))
-    return Check(named, p_value, float(np.diag(variance).max() ** -0.5))
+    floors = 1 - pooled[kept].mean() * _depletion(lists, rows)
+    return Check(named, p_value, float(np.diag(variance).max() ** -0.5), floors)
 
 
-def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats]:
+def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
     users, items, size = lists.user[lists.owner[rows]], lists.item[rows], len(lists.items)
     pairs = pl.Series(users * size + items).rank("dense").to_numpy().astype(np.int64)
-    pooled = (np.bincount(pairs)[pairs] < 2) | ~lists.named[users]
+    pooled = (np.bincount(pairs)[pairs] < 2) | ~regulars(lists, REGULAR)[users]
     weights = lists.weight[rows] * pooled
     # Scaled to add up to their effective number, so that a noisy pool does not drown the rest.
     weights *= ratio(sums(items, weights, size), sums(items, weights**2, size))[items]
-    return np.where(pooled, items, size + pairs), np.where(pooled, weights, 1.0)
+    return np.where(pooled, items, size + pairs), np.where(pooled, weights, 1.0), pooled
+
+
+def _depletion(lists: Lists, rows: Ints) -> Floats:
+    """By what share the items left for each slot attract less than all of them together.
+
+    No weight brings back an item that stood above, and a good logger has put the best ones there.
+    """
+    if not lists.randomised or lists.propensity is None:
+        return np.zeros(GROUPS)
+    weights, depths = lists.weight[lists.top], np.arange(GROUPS)
+    items, attraction = weights.mean(), np.mean(weights * lists.clicked[lists.top])
+    clicks = sums(lists.depth[rows], lists.clicked[rows], GROUPS)
+    rates = ratio(clicks, np.bincount(lists.depth[rows], minlength=GROUPS) * 1.0)[:GROUPS]
+    left = ratio((attraction - (rates.cumsum() - rates)) * items, (items - depths) * attraction)
+    return 1 - left.clip(0, 1)
 
 
 def _factors(mass: Floats, clicks: Floats, lower: Ints) -> Floats:

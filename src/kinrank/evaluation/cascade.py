@@ -21,6 +21,7 @@ from kinrank.evaluation.targets import NONE, Plan
 from kinrank.kernels.arrays import Floats, Ints
 
 OWN = 5  # examinations, for an entry to stand alone
+REGULAR = 100  # lists of its user as well, if the logger was learning
 POOLED = 10  # effective examinations, for a pool to
 SMOOTHING = 2.0  # examinations at the common rate, added only to judge precision
 
@@ -71,7 +72,7 @@ def cascade(lists: Lists, plan: Plan) -> Estimate:
 
 def _pools(lists: Lists, plan: Plan, counts: Ints) -> tuple[Ints, int]:
     """Each entry's pool, and how many of the first pools are one user's own."""
-    alone = (counts >= OWN) & lists.named[plan.user]
+    alone = (counts >= OWN) & pacing.regulars(lists, REGULAR)[plan.user]
     pool_of = np.where(alone, np.cumsum(alone) - 1, NONE)
     # Going by the weights that a pool happened to get would favour those that missed the rare ones.
     weights = lists.weight[lists.examined]

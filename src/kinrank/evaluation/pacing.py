@@ -9,7 +9,7 @@ known, and the shares add up to about 1 whatever the clicks are.
 import numpy as np
 import polars as pl
 
-from kinrank.evaluation.lists import Lists
+from kinrank.evaluation.lists import Lists, Mask
 from kinrank.kernels.arrays import Floats, Ints
 
 ROUNDING = 1.1  # what a fixed policy's propensities may add up to, once rounded in a file
@@ -25,6 +25,17 @@ def logger_changes(lists: Lists) -> bool:
     )
     totals = tops.group_by("user", "item").max().group_by("user").agg(pl.sum("chance"))
     return bool((totals["chance"] > ROUNDING).any())
+
+
+def regulars(lists: Lists, least: int) -> Mask:
+    """The users who can be judged on their own examinations, going by their number of lists.
+
+    A logger that learns shows an item again because it was clicked. For a user with few lists, how
+    often and where they examined it then says more about that luck than about their taste.
+    """
+    if not logger_changes(lists):
+        return lists.named
+    return lists.named & (np.bincount(lists.user, minlength=len(lists.users)) >= least)
 
 
 def paced(lists: Lists, rows: Ints, entries: Ints) -> Floats:
