@@ -1,8 +1,11 @@
+import random
+import re
 from pathlib import Path
 
 import polars as pl
 import pytest
-from logs import enumerated, uniform
+from logs import TASTES, enumerated, uniform
+from rigs import in_process
 
 from kinrank import Ranker
 
@@ -55,6 +58,23 @@ def test_one_trained_policy_says_what_it_was_trained_on(kinrank):
     said = kinrank(*EVALUATE, "--policy", "MixtureTS", "--items", "items.csv", "--train", "0.25")
     assert "from 3,000 lists" in said
     assert "after training on the 1,000 before them" in said
+
+
+def test_the_guides_commands_judge_a_services_export(kinrank):
+    guide = (Path(__file__).parents[2] / "docs/evaluate.md").read_text("utf-8")
+    _, export, evaluate = map(str.split, re.findall(r"^kinrank (.+)$", guide, re.M))
+    rng, clicks = random.Random(0), 0
+    with in_process("sqlite:///kinrank.db") as service:
+        service.stock(list(range(6)), policy="Random", explore=0.2)
+        for number in range(400):
+            ranking = service.rank(user=number % 2, k=2)
+            liked = [rng.random() < TASTES[number % 2, item] for item in ranking["items"]]
+            service.feedback(ranking, [liked.index(True)] if any(liked) else [])
+            clicks += any(liked) and number >= 200
+    kinrank(*export)
+    assert f"from 200 lists with {clicks} clicked" in kinrank(*evaluate)
+    summary = pl.read_csv("results/comparison.csv")
+    assert summary.filter(target="MixtureTS")["verdict"].item() == "better"
 
 
 @pytest.mark.parametrize(

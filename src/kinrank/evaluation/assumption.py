@@ -74,7 +74,7 @@ def check_cascade(lists: Lists) -> Check:
     p_value = float(chdtrc(np.linalg.matrix_rank(variance, rtol=1e-9), max(0, statistic)))
     factors = _factors(mass, clicks, lower)
     named = dict(zip((lower + 1).tolist(), factors[lower].tolist(), strict=True))
-    floors = 1 - pooled[kept].mean() * _depletion(lists, rows)
+    floors = 1 - pooled[kept].mean() * _depletion(lists)
     return Check(named, p_value, float(np.diag(variance).max() ** -0.5), floors)
 
 
@@ -88,7 +88,7 @@ def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
     return np.where(pooled, items, size + pairs), np.where(pooled, weights, 1.0), pooled
 
 
-def _depletion(lists: Lists, rows: Ints) -> Floats:
+def _depletion(lists: Lists) -> Floats:
     """By what share the items left for each slot attract less than all of them together.
 
     No weight brings back an item that stood above, and a good logger has put the best ones there.
@@ -97,10 +97,10 @@ def _depletion(lists: Lists, rows: Ints) -> Floats:
         return np.zeros(GROUPS)
     weights, depths = lists.weight[lists.top], np.arange(GROUPS)
     items, attraction = weights.mean(), np.mean(weights * lists.clicked[lists.top])
-    clicks = sums(lists.depth[rows], lists.clicked[rows], GROUPS)
-    rates = ratio(clicks, np.bincount(lists.depth[rows], minlength=GROUPS) * 1.0)[:GROUPS]
+    clicks = sums(lists.depth, lists.first_click, GROUPS)
+    rates = ratio(clicks, sums(lists.depth, lists.examined, GROUPS))[:GROUPS]
     left = ratio((attraction - (rates.cumsum() - rates)) * items, (items - depths) * attraction)
-    return 1 - left.clip(0, 1)
+    return np.asarray(1 - left.clip(0, 1))
 
 
 def _factors(mass: Floats, clicks: Floats, lower: Ints) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 
 from kinrank.evaluation import composing, pacing
 from kinrank.evaluation.estimate import LARGEST_GAP, Estimate, Support
-from kinrank.evaluation.lists import Lists, ratio, sums
+from kinrank.evaluation.lists import Lists, Mask, ratio, sums
 from kinrank.evaluation.targets import NONE, Plan
 from kinrank.kernels.arrays import Floats, Ints
 
@@ -63,7 +63,8 @@ def cascade(lists: Lists, plan: Plan) -> Estimate:
     smooth = (sizes * attractions + SMOOTHING * prior) / (sizes + SMOOTHING)
     values, slopes, _ = _compose(lists, plan, pool_of, smooth, reached)
     variance = (slopes / len(lists)) ** 2 @ (smooth * (1 - smooth) / np.maximum(sizes, 1))
-    effective = min(len(rows), float(ratio(np.mean(values * (1 - values)), variance)))
+    spread = np.mean(values * (1 - values))
+    effective = min(len(rows), float(spread / variance)) if variance > 0 else 0.0
 
     support = _support(lists, plan, counts)
     guessed = not lists.randomised and not plan.agrees.all() and support.gap <= LARGEST_GAP
@@ -102,11 +103,11 @@ def _support(lists: Lists, plan: Plan, counts: Ints) -> Support:
     """An entry is covered if its user examined it, or the logger could have shown it to them."""
     slots = int(plan.filled.sum())
 
-    def lacking(entries: Floats) -> Support:
-        by_row = plan.by_row(entries)
+    def lacking(entries: Mask) -> Support:
+        by_row = plan.by_row(entries.astype(np.float64))
         return Support(1 - float(by_row.sum()) / slots, float(np.mean(lists.total(by_row) > 0)))
 
-    direct = lacking(counts == 0.0)
+    direct = lacking(counts == 0)
     if not lists.randomised or not counts.any():
         return direct
     ours = plan.shown != NONE
@@ -115,7 +116,7 @@ def _support(lists: Lists, plan: Plan, counts: Ints) -> Support:
         chances = chances - lists.above(ours)
     drawn = Support.of(lists.total(ours * lists.weight), float(chances.sum()))
     in_log = sums(lists.item + 1, lists.examined, len(lists.items) + 1) > 0
-    absent = lacking(~in_log[plan.item + 1] * 1.0)
+    absent = lacking(~in_log[plan.item + 1])
     return Support(
         min(absent.coverage, max(direct.coverage, drawn.coverage)),
         max(absent.gap, min(direct.gap, drawn.gap * slots / len(lists))),

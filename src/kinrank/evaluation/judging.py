@@ -152,7 +152,7 @@ class Judge:
         else:
             coverage = max(estimate.support.coverage for estimate in found.values())
             return (
-                f"No support: the log covers only {coverage:.0%} of the target. Check that their "
+                f"No support: the log covers {coverage:.0%} of the target. Check that their "
                 "item ids match. Log for longer or with a higher explore, over all of the "
                 "target's items, or keep the target to the logged ones with candidates."
             )

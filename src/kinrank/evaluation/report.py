@@ -32,7 +32,8 @@ class Report:
             None where the log cannot say.
         low: The lower end of its 95% interval, or None.
         high: The upper end, or None.
-        estimator: The row of `estimates` that these come from, or None.
+        estimator: The row of `estimates` that these come from, or None. They are kept in [0, 1],
+            and the rows are not.
         estimates: A row for each estimator, with its diagnostics.
         warnings: The reasons for doubt, each of which was also issued as a Python warning.
     """
@@ -51,7 +52,9 @@ class Report:
         self._difference = quoted.minus(logged) if quoted else None
         self._logged, self._check = logged.interval, check
         self._unit, self._count, self._clicks = lists.unit, len(lists), logged.clicks
-        self.value, self.low, self.high = self._quoted or (None, None, None)
+        self.value: float | None = self._quoted.value if self._quoted else None
+        self.low: float | None = self._quoted.low if self._quoted else None
+        self.high: float | None = self._quoted.high if self._quoted else None
         self.estimator = estimator
         self.estimates = pl.DataFrame(
             [_row(name, found.get(name), lists, check) for name in ASSUMPTIONS], _SCHEMA
@@ -77,18 +80,8 @@ class Report:
             lines.append("Target:         No support")
         rows = [["Estimator", "Status", "Estimate", "Effective size", "Coverage", "Clicks"]]
         assumed: dict[str, list[str]] = {}
-        for (
-            name,
-            status,
-            value,
-            low,
-            high,
-            size,
-            coverage,
-            clicks,
-            assumption,
-            note,
-        ) in self.estimates.rows():
+        for row in self.estimates.rows():
+            name, status, value, low, high, size, coverage, clicks, assumption, note = row
             if status == "unavailable":
                 rows.append([name, status, note, "", "", ""])
                 continue

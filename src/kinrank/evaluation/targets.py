@@ -41,12 +41,12 @@ class Plan:
 
     @cached_property
     def filled(self) -> Mask:
-        return self.wanted != NONE
+        return np.not_equal(self.wanted, NONE)
 
     @cached_property
     def agrees(self) -> Mask:
         """The rows in which the target has the logged item, or nothing."""
-        return np.asarray(self.wanted == self.shown) | ~self.filled
+        return np.logical_or(self.wanted == self.shown, ~self.filled)
 
     def by_row(self, values: Floats) -> Floats:
         """The value of each row's wanted entry, or 0."""
