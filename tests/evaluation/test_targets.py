@@ -105,7 +105,7 @@ def test_a_bad_target_is_named(target, candidates, cause):
         ("user,position,item\nann,1,a\nann,2,a\n", "line 3.*twice"),
         ("position,item\n1,a\n3,b\n", "line 3.*gap"),
         ("position,item\n0,a\n", "count from 1"),
-        ("user,item\nann,a\n", "position"),
+        ("user,item\nann,a\n", "no column 'position'.*Call its columns"),
     ],
 )
 def test_a_bad_table_of_lists_is_named(text, cause, tmp_path):

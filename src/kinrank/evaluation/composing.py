@@ -8,7 +8,7 @@ from kinrank.kernels.arrays import Floats
 
 def could_reach(lists: Lists) -> Mask:
     """The rows that a user came to the edge of: the one above was displayed, and none clicked."""
-    return lists.unanswered & (np.roll(lists.displayed, 1) | (lists.depth == 0))
+    return np.asarray(lists.unanswered & (np.roll(lists.displayed, 1) | (lists.depth == 0)))
 
 
 def reach(lists: Lists, rows: Mask) -> Floats:

@@ -46,7 +46,7 @@ class Plan:
     @cached_property
     def agrees(self) -> Mask:
         """The rows in which the target has the logged item, or nothing."""
-        return np.logical_or(self.wanted == self.shown, ~self.filled)
+        return np.asarray((self.wanted == self.shown) | ~self.filled)
 
     def by_row(self, values: Floats) -> Floats:
         """The value of each row's wanted entry, or 0."""

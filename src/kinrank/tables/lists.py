@@ -14,7 +14,9 @@ LIST_COLUMNS = {name: LOG_COLUMNS[name] for name in ("user", "position", "item")
 def read_lists(source: object) -> dict[str | None, list[str]]:
     """Each user's items by position. Rows with no user come under None."""
     table = open_source(source, LIST_COLUMNS)
-    numbers = match_columns(table, LIST_COLUMNS, required=["position", "item"])
+    for name in ("position", "item"):
+        table.require(*LIST_COLUMNS[name], fix="Call its columns user, position and item.")
+    numbers = match_columns(table, LIST_COLUMNS, required=())
     whole = table.whole(list(numbers.values()), limit=MAX_LIST_ROWS)
     columns = dict(zip(numbers, whole, strict=True))
     frame = pl.DataFrame(
@@ -34,6 +36,7 @@ def read_lists(source: object) -> dict[str | None, list[str]]:
         columns[name].refuse(repeats, f"is in one user's list twice. Remove a row.{hint}")
     columns["position"].refuse(
         frame.select(pl.col("position") > pl.len().over("user")).to_series(),
-        "leaves a gap in one user's list. Number its positions 1, 2, 3 and so on.",
+        "leaves a gap in one user's list. Number its positions 1, 2, 3 and so on, and write the "
+        "user's id alike in each row.",
     )
     return dict(frame.sort("position").group_by("user", maintain_order=True).agg("item").rows())
