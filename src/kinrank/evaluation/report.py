@@ -32,7 +32,8 @@ class Report:
             None where the log cannot say.
         low: The lower end of its 95% interval, or None.
         high: The upper end, or None.
-        estimator: The row of `estimates` that these come from, or None.
+        estimator: The row of `estimates` that these come from, or None. They are kept in [0, 1],
+            and the rows are not.
         estimates: A row for each estimator, with its diagnostics.
         warnings: The reasons for doubt, each of which was also issued as a Python warning.
     """
@@ -46,11 +47,14 @@ class Report:
         check: Check | None,
         warnings: Iterable[str],
     ) -> None:
-        self._quoted = found[estimator].interval if estimator else None
-        self._difference = found[estimator].minus(logged) if estimator else None
+        quoted = found[estimator].clipped() if estimator else None
+        self._quoted = quoted.interval if quoted else None
+        self._difference = quoted.minus(logged) if quoted else None
         self._logged, self._check = logged.interval, check
         self._unit, self._count, self._clicks = lists.unit, len(lists), logged.clicks
-        self.value, self.low, self.high = self._quoted or (None, None, None)
+        self.value: float | None = self._quoted.value if self._quoted else None
+        self.low: float | None = self._quoted.low if self._quoted else None
+        self.high: float | None = self._quoted.high if self._quoted else None
         self.estimator = estimator
         self.estimates = pl.DataFrame(
             [_row(name, found.get(name), lists, check) for name in ASSUMPTIONS], _SCHEMA
@@ -58,15 +62,15 @@ class Report:
         self.warnings = tuple(warnings)
 
     def __repr__(self) -> str:
-        return "\n".join([self._text(), *(f"Warning: {warning}" for warning in self.warnings)])
+        return with_warnings(self._text(self._heading()), self.warnings)
 
     def _heading(self) -> str:
         measure = "Clicks per slot" if self._unit == "slot" else "Share of lists clicked"
         return f"{measure}, from {self._count:,} {self._unit}s with {self._clicks:,} clicked"
 
-    def _text(self) -> str:
+    def _text(self, heading: str) -> str:
         """All but the warnings."""
-        lines = [f"{self._heading()} (95% intervals)", f"Logging policy: {span(self._logged)}"]
+        lines = [f"{heading} (95% intervals)", f"Logging policy: {span(self._logged)}"]
         if self._quoted and self._difference:
             lines += [
                 f"Target:         {span(self._quoted)}, by {self.estimator}",
@@ -76,18 +80,8 @@ class Report:
             lines.append("Target:         No support")
         rows = [["Estimator", "Status", "Estimate", "Effective size", "Coverage", "Clicks"]]
         assumed: dict[str, list[str]] = {}
-        for (
-            name,
-            status,
-            value,
-            low,
-            high,
-            size,
-            coverage,
-            clicks,
-            assumption,
-            note,
-        ) in self.estimates.rows():
+        for row in self.estimates.rows():
+            name, status, value, low, high, size, coverage, clicks, assumption, note = row
             if status == "unavailable":
                 rows.append([name, status, note, "", "", ""])
                 continue
@@ -100,6 +94,10 @@ class Report:
         if self._check:
             lines.append(f"Check of the cascade: {self._check.describe()}.")
         return "\n".join(lines).rstrip()
+
+
+def with_warnings(text: str, warnings: Iterable[str]) -> str:
+    return "\n".join([text, *(f"Warning: {warning}" for warning in warnings)])
 
 
 def percent(number: float, sign: str = "") -> str:
