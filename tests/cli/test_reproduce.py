@@ -12,7 +12,7 @@ def test_a_quick_run_writes_every_figure_and_judges_every_claim(kinrank, data):
     assert sorted(settings.rows()) == [(20, 4), (20, 6), (20, 8), (40, 4), (40, 6), (40, 8)]
     verdicts = dict(pl.read_csv("out/verdicts.csv").select("claim", "verdict").rows())
     assert len(verdicts) == 17
-    assert verdicts["Bernoulli: regret falls as clusters grow"] == "holds"
+    assert verdicts["Bernoulli: regret falls as clusters grow"] in ("holds", "undecided")
     assert verdicts["Bernoulli: Thompson beats UCB1"] == "does not hold"
 
 

@@ -122,7 +122,8 @@ def test_no_call_touches_more_than_two_users():
 
 
 def test_a_million_rounds_leave_it_finite_and_still_learning():
-    world = ClusteredUsers(items=40, dim=3)
-    regret = kinrank.simulate(world, {"it": MixtureTS()}, 10**6, runs=2).curves()["regret"]
+    regret = kinrank.simulate(ClusteredUsers(), {"it": MixtureTS()}, 10**6, runs=2).curves()[
+        "regret"
+    ]
     early, late = regret[9], regret[99] - regret[89]
     assert 0 <= late < early / 3

@@ -1,12 +1,14 @@
 import heapq
 
 import numpy as np
+import pytest
 from rigs import in_process
 
 import kinrank
+from kinrank.engine import streams
 from kinrank.simulation.comparison import draw_scene
 
-ROUNDS, K, RUNS = 1200, 3, 3
+ROUNDS, K = 1000, 3
 
 
 def regret(scene, rank, feedback, seed):
@@ -38,7 +40,8 @@ def by_library(scene, seed, policy=None):
 
 def by_http(scene, seed, service, confirm):
     service.stock(dict(enumerate(scene.vectors.tolist())), confirm_display=confirm)
-    service.model()._engine.draws = np.random.default_rng(seed)
+    engine = service.model()._engine
+    engine.draws, engine.lessons = streams(seed)
 
     def rank(user):
         ranking = service.rank(user=user, k=K)
@@ -51,13 +54,10 @@ def by_http(scene, seed, service, confirm):
     return total
 
 
-def test_with_late_clicks_it_learns_about_as_well_as_the_library(url, monkeypatch):
-    monkeypatch.setattr("kinrank.service.session._seed", lambda: 0)
-    world = kinrank.worlds.ClusteredUsers(items=40, dim=6, users=6)
-    scenes = list(enumerate(draw_scene(world, 0, run) for run in range(RUNS)))
-    library = sum(by_library(scene, seed) for seed, scene in scenes)
-    floor = sum(by_library(scene, seed, kinrank.Random()) for seed, scene in scenes)
+def test_with_late_clicks_it_learns_as_well_as_the_library(url):
+    scene = draw_scene(kinrank.worlds.ClusteredUsers(items=40, dim=6, users=6), 0, 0)
+    library, floor = by_library(scene, 0), by_library(scene, 0, kinrank.Random())
     with in_process(url) as service:
-        served = sum(by_http(scene, seed, service, seed == 0) for seed, scene in scenes)
-    print(f"regret: library {library:.0f}, service {served:.0f}, random {floor:.0f}")
-    assert served < min(1.4 * library, floor / 3)
+        assert by_http(scene, 0, service, confirm=False) == pytest.approx(library)
+        # A confirmed list counts as a miss until its click comes, which costs a little at first.
+        assert max(library, by_http(scene, 0, service, confirm=True)) < floor / 4

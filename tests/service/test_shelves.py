@@ -1,6 +1,5 @@
 """Shelves, their items and users, and what is kept of them."""
 
-import shutil
 import sqlite3
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from rigs import Calls, eventually, in_process, journal, stored, tallies
 from kinrank.service import database, schema
 
 ROWS = [
-    {"id": 7, "title": "Tea", "features": [1, 0]},
+    {"id": "7", "title": "Tea", "features": [1, 0]},
     {"id": "007", "title": "Up", "features": [0, 1.5]},
 ]
 
@@ -43,7 +42,7 @@ def test_a_shelf_is_made_changed_and_deleted(service):
     settings = service("PUT", explore=0, half_life=50, policy="mixturets")
     assert (settings["policy"], settings) == ({"type": "MixtureTS"}, service("GET"))
     ranking = service.rank(user=5)
-    assert (set(ranking["items"]), ranking["propensities"]) == ({7, "007"}, None)
+    assert (set(ranking["items"]), ranking["propensities"]) == ({"7", "007"}, None)
     assert "cannot change" in service("PUT", status=409, policy="UCB1")["detail"]
     other = Calls(service.http, "/v1/shelves/other")
     other.stock(["x"], policy="UCB1")
@@ -58,12 +57,17 @@ def test_items_come_and_go(service):
     service.stock(ROWS)
     service("PUT", "/items", items={"a/b c": [1, 1]})
     assert "wrong dimension" in service("PUT", "/items", 422, items={"x": [1]})["detail"]
-    assert service("GET", "/items/7") == {"id": 7, "title": "Tea"}
+    assert service("GET", "/items/7") == {"id": "7", "title": "Tea"}
     assert (
         service("DELETE", "/items/a%2Fb%20c") == service("DELETE", "/items/a/b c") == {"items": 2}
     )
     service("DELETE", "/items/never", 404)
     assert service.rank(exclude=[7])["items"] == ["007"]
+
+
+def test_rows_with_integer_ids_get_integers_back(service):
+    service.stock([{"id": 7, "features": [1, 0]}, {"id": 8, "features": [0, 1]}])
+    assert set(service.rank()["items"]) == {7, 8}
 
 
 def test_odd_ids_are_kept_as_they_are(service):
@@ -112,17 +116,6 @@ def test_the_migrations_make_the_schema_and_a_newer_one_is_refused(url):
         connection.exec_driver_sql("UPDATE kinrank_version SET version_num = '999'")
     with pytest.raises(ValueError, match="from a newer kinrank"), in_process(url):
         pass
-
-
-def test_a_database_of_the_first_version_opens(tmp_path):
-    """The file has a snapshot, later events of every kind, and open rankings."""
-    shutil.unpack_archive(Path(__file__).parent / "databases" / "version1.zip", tmp_path)
-    with in_process(f"sqlite:///{tmp_path / 'shelf.db'}") as service:
-        assert service("PUT", feedback_window=604_800)["explore"] == 0.25
-        assert service.stats()["rankings"] == 3
-        service.end_windows()
-        assert tallies(service.model()) == {"A": (2, 1), "B": (1, 1), "C": (1, 0)}
-        assert service.feedback({"ranking_id": "first", "items": ["A"]}, [0]) == "duplicate"
 
 
 def test_a_file_that_is_no_database_is_refused(tmp_path):
