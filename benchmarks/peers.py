@@ -4,6 +4,7 @@ Entrants take turns in each run, so that a slow spell of the machine meets them 
 median over runs, and includes the loop that plays the users.
 """
 
+import os
 import time
 from functools import partial
 
@@ -42,9 +43,10 @@ def live(make, seed, rounds=ROUNDS):
 
 
 def simulated(policy, seed):
+    """The mean of five runs in one call, with the drawing of their worlds included."""
     start = time.perf_counter()
-    result = kinrank.simulate(WORLD, {"": policy}, ROUNDS, K, 1, seed, 1, progress=False)
-    return time.perf_counter() - start, result.runs()["regret"][0]
+    result = kinrank.simulate(WORLD, {"": policy}, ROUNDS, K, 5, seed, 1, progress=False)
+    return (time.perf_counter() - start) / 5, result.runs()["regret"][0]
 
 
 def numpy_loop(seed):
@@ -99,6 +101,8 @@ def arm_entrants(policy):
 
 
 if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity"):  # or `simulate` would get another core than the rest
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with threadpool_limits(1):
         table(SHELF)
         table(arm_entrants(kinrank.UCB1()))

@@ -1,13 +1,14 @@
+import dataclasses
 import math
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from every import play, shelf
+from every import POLICIES, each, play, same, shelf
 
 import kinrank
-from kinrank import Ranker
+from kinrank import Ranker, Ranking
 
 
 def test_the_default_policy_depends_on_features():
@@ -84,3 +85,38 @@ def test_importing_loads_no_table_or_plot_library():
     heavy = "{'polars', 'matplotlib', 'duckdb', 'pyarrow', 'typer'}"
     script = f"import kinrank, sys; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"[]"
+
+
+@each(POLICIES)
+def test_a_ranking_teaches_the_same_after_a_trip_through_json(policy):
+    direct, travelled = (Ranker(shelf(), policy, seed=0) for _ in range(2))
+    for step in range(60):
+        for ranker in (direct, travelled):
+            ranking = ranker.rank(step % 3 or None, k=1 + step % 4)
+            if ranker is travelled:
+                ranking = Ranking.from_json(ranking.to_json())
+            ranker.feedback(ranking, ranking.items[-1] if step % 5 else None)
+    assert same(direct, travelled)
+    assert direct._fingerprints.marks[0][1] == travelled._fingerprints.marks[0][1]
+
+
+def test_a_ranking_from_another_ranker_or_a_changed_one_is_read_by_its_ids():
+    one, other = Ranker(["a", "b"]), Ranker(["b", "a"])
+    ranking = one.rank(candidates=["a"])
+    other.feedback(ranking, "a")
+    one.feedback(dataclasses.replace(ranking, items=("b",)), "b")
+    assert other.predict() == pytest.approx({"a": 2 / 3, "b": 1 / 2})
+    assert one.predict() == pytest.approx({"a": 1 / 2, "b": 2 / 3})
+
+
+def test_a_forked_process_does_not_repeat_ranking_ids():
+    script = """
+import os
+from kinrank.ranking import new_id
+new_id()
+if os.fork():
+    os.wait()
+print(new_id())
+"""
+    ids = subprocess.check_output([sys.executable, "-c", script]).split()
+    assert len(set(ids)) == 2

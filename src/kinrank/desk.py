@@ -20,10 +20,16 @@ from kinrank.kernels.struct import Struct
 ALL_OBSERVED = -1  # in place of the slots displayed, where the rewards are not a list's clicks
 
 
-@functools.lru_cache(256)
-def _layout(count: int, columns: int, dim: int) -> struct.Struct:
-    """A column of integers, columns of floats, and the items' vectors as bytes."""
-    return struct.Struct(f"{count}q{columns * count}d{8 * count * dim}s")
+class _Layouts(dict[int, struct.Struct]):
+    """For each length of list: a column of integers, more columns, and the vectors as bytes."""
+
+    def __init__(self, cells: int, code: str, dim: int) -> None:
+        self._parts = cells, code, dim
+
+    def __missing__(self, count: int) -> struct.Struct:
+        cells, code, dim = self._parts
+        layout = struct.Struct(f"{count}q{cells * count}{code}{8 * count * dim}s")
+        return self.setdefault(count, layout) if count <= 1000 else layout
 
 
 class Desk:
@@ -31,15 +37,17 @@ class Desk:
 
     def __init__(self, engine: Engine, dim: int) -> None:
         self.dim = dim
+        self._ranked, self._rewarded = _Layouts(2, "d", dim), _Layouts(1, "d", dim)
+        self._unrewarded = _Layouts(8, "x", dim)
         self._sheet = Sheet(engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0))
         self._reserve(1)
 
     def _reserve(self, slots: int) -> None:
         self._sheet.engine.seen.reserve(slots)
-        self._bytes = bytearray(_layout(slots, 2, self.dim).size)
+        self._bytes = bytearray(self._ranked[slots].size)
         self._sheet.ints = np.frombuffer(self._bytes, np.int64)
         self._sheet.floats = np.frombuffer(self._bytes)
-        self._slots = slots
+        self._floats, self._slots = self._sheet.floats.data, slots
 
     def rank(
         self, user: int, offer: Offer, k: int, excluded: Ints, by_position: bool
@@ -48,7 +56,7 @@ class Desk:
         if k > self._slots and (k := min(k, offer.count)) > self._slots:
             self._reserve(k)
         count = self._rank(user, offer, k, excluded, by_position)
-        cells: Any = _layout(count, 2, self.dim).unpack_from(self._bytes)
+        cells: Any = self._ranked[count].unpack_from(self._bytes)
         return cells[:count], cells[count : 2 * count], cells[2 * count : -1], cells[-1]
 
     def best(self, user: int, offer: Offer) -> int:
@@ -60,7 +68,15 @@ class Desk:
         """Put down a round, for `learn` or `deal`."""
         if len(rows) > self._slots:
             self._reserve(len(rows))
-        _layout(len(rows), 1, self.dim).pack_into(self._bytes, 0, *rows, *rewards, vectors)
+        self._rewarded[len(rows)].pack_into(self._bytes, 0, *rows, *rewards, vectors)
+
+    def learn_list(self, user: int, rows: tuple[int, ...], vectors: bytes, click: int) -> None:
+        """Learn a list that `rank` made, shown whole, with a click in one slot or in −1."""
+        count = len(rows)
+        self._unrewarded[count].pack_into(self._bytes, 0, *rows, vectors)
+        if click >= 0:
+            self._floats[count + click] = 1.0
+        self.learn(user, count, count)
 
     def deal(self, count: int) -> None:
         self._sheet.deal(count)

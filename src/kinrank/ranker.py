@@ -5,6 +5,7 @@ import io
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class Ranker:
         self._slots = len(self._settings.weights)
         self._part = Offer.empty(self._catalog.dim)
         self._desk = Desk(self._engine, self._catalog.dim * self._by_features)
-        self._lock = threading.Lock()
+        self._lock, self._mark = threading.Lock(), object()
 
     def __deepcopy__(self, _: object) -> "Ranker":
         return from_bytes(self._to_bytes(), "the copy")
@@ -131,9 +132,12 @@ class Ranker:
             places, scores, chances, vectors = self._desk.rank(
                 self._users.find(user), offer, k, excluded, own
             )
-            items = tuple([ids[place] for place in places])
+            items = itemgetter(*places)(ids) if len(places) > 1 else tuple(ids[p] for p in places)
             explored = chances if self._settings.explore else None
-        return Ranking(new_id(), user, items, scores, explored, vectors, own)
+        ranking = Ranking(new_id(), user, items, scores, explored, vectors, own)
+        if items and not own:
+            ranking.__dict__["_origin"] = self._mark, places
+        return ranking
 
     def feedback(
         self,
@@ -155,6 +159,19 @@ class Ranker:
             raise ValueError(
                 f"ranking must be from rank or Ranking.from_json, not {checks.show(ranking)}"
             )
+        (mark, rows), items = ranking._origin, ranking.items
+        plain = clicked is None or (type(clicked) in (int, str) and clicked in items)
+        if mark is not self._mark or seen is not None or not plain:
+            return self._check_and_learn(ranking, clicked, seen)
+        # A list of our own making needs no checks, which would cost more than learning it.
+        slot = -1 if clicked is None else items.index(clicked)
+        with self._lock:
+            self._desk.learn_list(self._users.admit(ranking.user), rows, ranking._vectors, slot)
+            if slot >= 0:
+                self._fingerprints.note(ranking.id, slot, clicked)
+        return None
+
+    def _check_and_learn(self, ranking: Ranking, clicked: object, seen: int | None) -> None:
         keys = [key_of("an item of the ranking", item) for item in ranking.items]
         count, rewards = len(keys), [0.0] * len(keys)
         if count > self._slots > 0:

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -58,6 +58,10 @@ class Ranking:
     propensities: tuple[float, ...] | None = None
     _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
     _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
+
+    # The mark of the ranker that made it, and the items' rows there. No field, so that a changed
+    # copy does not keep them.
+    _origin: ClassVar[tuple[object, tuple[int, ...]]] = (None, ())
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ class Users:
 
     def admit(self, user: Id | None) -> int:
         """The user's number, which a newcomer gets now."""
-        number = self.find(user)
+        number = ANONYMOUS if user is None else self.numbers.get(str(user), NEWCOMER)
         if number != NEWCOMER:
             return number
         if not self.vacant:

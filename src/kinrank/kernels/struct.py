@@ -19,6 +19,7 @@ from numba.core.typing import templates
 # A field's words hold a number, a struct's address, an array's address and shape, or a stream.
 _WORDS = 4
 _STREAM_PARTS = ("state", "next_uint64", "next_uint32", "next_double")
+_STREAM_TYPE = typeof(np.random.default_rng(0))
 
 
 @dataclass_transform(kw_only_default=True)
@@ -95,6 +96,8 @@ def _words(value: Any) -> tuple[int, ...]:
 def _kind_of(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return _array_type(value.dtype, value.ndim)
+    if isinstance(value, np.random.Generator):
+        return _STREAM_TYPE
     return vars(value)["_numba_type_"] if isinstance(value, Struct) else typeof(value)
 
 
