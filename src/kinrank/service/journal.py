@@ -66,7 +66,7 @@ class Journal:
 
     def look_up(self, keys: Iterable[str]) -> None:
         """Fetch several histories in one query."""
-        wanted = {self._hash(key) for key in keys} - self._histories.keys()
+        wanted = {self._key(key) for key in keys} - self._histories.keys()
         if wanted:
             self._histories |= {key: [] for key in wanted}
             for row in sorted(self.connection.execute(_BY_KEY, {"keys": list(wanted)})):
@@ -78,11 +78,11 @@ class Journal:
     def history(self, key: str) -> list[Event]:
         """The events of one ranking or observation that are still kept."""
         self.look_up([key])
-        return self._histories[self._hash(key)]
+        return self._histories[self._key(key)]
 
     def append(self, event: Event, key: str | None, user: object) -> None:
         self.head = event.number
-        hashed = None if key is None else self._hash(key)
+        hashed = None if key is None else self._key(key)
         self._new.append(
             {
                 "shelf": self.id,
@@ -132,6 +132,10 @@ class Journal:
         page = events.c.number < first.number + PAGE, events.c.time < before
         self.connection.execute(sa.delete(events).where(*held, *page))
         return True
+
+    def _key(self, text: str) -> bytes:
+        """Ids that start alike stay together."""
+        return text[:12].encode(errors="surrogatepass") + self._hash(text)
 
     def _hash(self, text: str) -> bytes:
         """Of one size whatever the id, free of bytes that a database refuses, and per shelf."""

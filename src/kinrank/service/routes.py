@@ -17,11 +17,12 @@ from kinrank.service.keeper import Job
 from kinrank.service.options import make_policy
 from kinrank.service.session import Answer, Session
 from kinrank.service.shelf import Shelf
+from kinrank.service.shortcut import SHELF_NAME, Shortcut
 from kinrank.service.warming import warm
 from kinrank.service.worker import Worker
 
 SHELF = "/v1/shelves/{shelf}"
-Name = Annotated[str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", examples=["default"])]
+Name = Annotated[str, Path(pattern=SHELF_NAME.pattern, examples=["default"])]
 Id = Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
 
 
@@ -32,17 +33,24 @@ def add_routes(app: FastAPI, worker: Worker) -> None:
     async def do(shelf: str, run: Callable[[Session], Any] | None, **more: Any) -> Response:
         return await answer(Job(shelf, run, **more))
 
-    @app.post(f"{SHELF}/rank", response_model=bodies.Ranked)
     async def rank(shelf: Name, body: bodies.Rank) -> Response:
         """The items to show, best first."""
         return await answer(ranking_job(shelf, body))
 
-    @app.post(f"{SHELF}/feedback", response_model=bodies.Receipt)
     async def feedback(shelf: Name, body: bodies.Feedback) -> Response:
         """Report a click, or that a list was displayed. Later reports add to earlier ones."""
         given = body.clicked
         clicked = given if isinstance(given, list) else [] if given is None else [given]
         return await do(shelf, lambda s: s.hear(str(body.ranking_id), clicked, body.seen))
+
+    for endpoint, model in ((rank, bodies.Ranked), (feedback, bodies.Receipt)):
+        app.router.add_api_route(
+            f"{SHELF}/{endpoint.__name__}",
+            endpoint,
+            methods=["POST"],
+            response_model=model,
+            route_class_override=Shortcut,
+        )
 
     @app.post(f"{SHELF}/observations", response_model=bodies.Receipt)
     async def observe(shelf: Name, body: bodies.Observations) -> Response:

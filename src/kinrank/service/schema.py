@@ -22,7 +22,7 @@ events = sa.Table(
     sa.Column("number", sa.BigInteger, primary_key=True),
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("key", sa.LargeBinary),  # a hash of the ranking's or observation's id
+    sa.Column("key", sa.LargeBinary),  # the start of an id, and a hash of it
     sa.Column("visitor", sa.LargeBinary),  # a hash of the user's
     sa.Column("body", sa.Text, nullable=False),  # JSON
     sa.Index("kinrank_events_key", "key"),

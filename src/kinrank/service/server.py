@@ -75,6 +75,7 @@ def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> Non
     )
     # The compiler's objects are many and permanent, and would lengthen every full collection.
     gc.freeze()
+    gc.set_threshold(20_000)  # by default, it collects several times in each batch
     # Uvicorn raises the signal again once it has stopped.
     signal.signal(signal.SIGTERM, lambda *_: None)
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):

@@ -87,7 +87,8 @@ class Session:
 
     def offer(self, ranking: Ranking, id: str | None) -> Answer:
         body = {
-            "id": id or ranking.id,
+            # Ids that start with the time lie together in the index, so a commit writes few pages.
+            "id": id or f"{int(1000 * self.now):011x}{ranking.id[11:]}",
             "user": ranking.user,
             "items": list(ranking.items),
             "scores": [score if score < math.inf else None for score in ranking.scores],

@@ -1,6 +1,7 @@
 """The thread between requests and the database. Jobs that wait together commit together."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import queue
@@ -17,6 +18,8 @@ from kinrank.service.keeper import Job, Keeper
 
 MOST_WAITING = 2_000
 MOST_TOGETHER = 500
+LINGER = 4  # passes of the event loop, each of a few µs when it is idle
+TURN = 0.005  # seconds for which the event loop stands back for a batch, at most
 TICK = 0.25  # seconds between rounds of tidying, which also bring other replicas' events
 RETRY = 0.5  # seconds after a failure, in which the database is left alone
 
@@ -29,7 +32,10 @@ class Worker:
         self.names: list[str] = []  # of the shelves, as of the last tick
         self.waiting = 0
         self._keeper = keeper
-        self._queue: queue.SimpleQueue[Waiting | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[list[Waiting] | None] = queue.SimpleQueue()
+        self._gathered: list[Waiting] = []  # for the next batch
+        self._busy = False  # a batch is under way, or about to be
+        self._finished = threading.Event()
         self._failed_at: float | None = None
         self._thread = threading.Thread(target=self._work, name="kinrank-worker", daemon=True)
 
@@ -53,25 +59,42 @@ class Worker:
             raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
         self.waiting += 1
         done = self._loop.create_future()
-        self._queue.put((job, done))
+        self._gathered.append((job, done))
+        self._schedule()
         return await done
 
+    def _schedule(self) -> None:
+        if self._gathered and not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._linger, LINGER)
+
+    def _linger(self, passes: int) -> None:
+        """Let the loop read the requests that have arrived, so that they share the commit."""
+        if passes:
+            self._loop.call_soon(self._linger, passes - 1)
+        else:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        """Side by side, the two threads would spend more on passing the GIL than on their work."""
+        batch, self._gathered = self._gathered[:MOST_TOGETHER], self._gathered[MOST_TOGETHER:]
+        self._finished.clear()
+        self._queue.put(batch)
+        self._finished.wait(TURN)
+
     def _work(self) -> None:
-        tidy_at, stopping = 0.0, False
-        while not stopping:
-            taken = []
-            try:
-                taken.append(self._queue.get(timeout=max(0.0, tidy_at - time.monotonic())))
-                while len(taken) < MOST_TOGETHER:
-                    taken.append(self._queue.get_nowait())
-            except queue.Empty:
-                pass
-            stopping, batch = None in taken, [entry for entry in taken if entry]
+        tidy_at = 0.0
+        batch: list[Waiting] | None = []
+        while batch is not None:
+            batch = []
+            with contextlib.suppress(queue.Empty):
+                batch = self._queue.get(timeout=max(0.0, tidy_at - time.monotonic()))
             if batch:
                 jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
                 for _, together in itertools.groupby(jobs, _company):
                     self._run(list(together))
                 self._loop.call_soon_threadsafe(self._answer, batch)
+                self._finished.set()
             if time.monotonic() >= tidy_at:
                 more = self._tidy()
                 tidy_at = time.monotonic() + (TICK / 25 if more else TICK)
@@ -122,6 +145,8 @@ class Worker:
                 done.set_exception(job.outcome)
             else:
                 done.set_result(job.outcome)
+        self._busy = False
+        self._schedule()
 
 
 def _company(job: Job) -> object:
