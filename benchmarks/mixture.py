@@ -14,7 +14,7 @@ import kinrank
 from kinrank.simulation.tuning import best_of
 from kinrank.worlds import ClusteredUsers, LowClick
 
-TUNING_SEED, REPORTED_SEED = 1, 7
+TUNING_SEED, REPORTED_SEED = 1, 1226
 RUNS, RATINGS_RUNS = 60, 20
 
 

@@ -47,7 +47,7 @@ class Desk:
         self._bytes = bytearray(self._ranked[slots].size)
         self._sheet.ints = np.frombuffer(self._bytes, np.int64)
         self._sheet.floats = np.frombuffer(self._bytes)
-        self._floats, self._slots = self._sheet.floats.data, slots
+        self._floats, self._slots = memoryview(self._bytes).cast("d"), slots
 
     def rank(
         self, user: int, offer: Offer, k: int, excluded: Ints, by_position: bool

@@ -83,7 +83,7 @@ def test_a_world_of_ratings_is_sent_once(client, monkeypatch):
 
     def weigh_and_send(message):
         if message["op"] == "update-graph":
-            sent.append(sum(map(len, message["expr_ser"].frames)))
+            sent.append(sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames))
         send(message)
 
     monkeypatch.setattr(client, "_send_to_scheduler", weigh_and_send)
@@ -165,7 +165,7 @@ def test_a_policy_that_cannot_travel_is_named(client, monkeypatch):
     module = type(sys)("only_here")
     exec("class Own: pass", vars(module))
     monkeypatch.setitem(sys.modules, "only_here", module)
-    with pytest.raises(ValueError, match=r"a worker lacks the code .*only_here"):
+    with pytest.raises(ValueError, match=r"the cluster lacks the code .*only_here"):
         simulate(SMALL, {"own": module.Own}, runs=1, client=client)
 
 

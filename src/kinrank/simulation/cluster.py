@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import secrets
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from pickle import PicklingError
 from typing import Any
 
 import dask.config
@@ -13,9 +15,11 @@ from distributed import Client, Future, KilledWorker, Security, as_completed, co
 
 from kinrank import checks
 from kinrank.kernels.arrays import Floats
+from kinrank.policies import Policy
 from kinrank.simulation.plan import Job, Plan, Play
 from kinrank.simulation.source import source_digest
 from kinrank.simulation.tasks import Parcel, other_source, play_job
+from kinrank.worlds.base import World
 
 CONNECT_SECONDS = 5
 
@@ -23,13 +27,14 @@ CONNECT_SECONDS = 5
 @contextlib.contextmanager
 def on_cluster(plan: Plan, given: Any) -> Iterator[Play]:
     """Leaving the context cancels the tasks, and closes a client that it made from an address."""
-    parcel, sweep = Parcel.of(plan), secrets.token_hex(16)
+    sweep = secrets.token_hex(16)
     with _connected(given) as client:
         _check_sources(client)
+        _check_own_code(client, plan)
         # Unlike scattered data, a task's result outlives the workers that hold it: the scheduler
         # makes it again. So the plan is one large task on purpose.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            sent = client.submit(Parcel, parcel.data, key=f"kinrank_plan-{sweep}")
+            sent = client.submit(functools.partial(Parcel, plan), key=f"kinrank_plan-{sweep}")
         futures: list[Future[Any]] = [sent]
 
         def play(jobs: Sequence[Job]) -> Iterator[tuple[Job, Floats]]:
@@ -102,6 +107,20 @@ def _check_sources(client: Client) -> None:
         # A worker that does not answer is on its way out.
         if answer != source_digest() and not isinstance(answer, OSError):
             raise other_source(f"the worker at {address}", answer)
+
+
+def _check_own_code(client: Client, plan: Plan) -> None:
+    """A worker that cannot import what a task names would die of it."""
+    own = [part for part in (plan.world, *plan.policies) if not isinstance(part, World | Policy)]
+    try:
+        client.run_on_scheduler(len, own)
+        for answer in client.run(len, own, on_error="return").values():
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):
+                raise ImportError(answer)
+    except (TypeError, PicklingError) as error:
+        raise ValueError(f"your world or policy cannot be sent to workers: {error}") from None
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"the cluster lacks the code of your world or policy: {error}") from None
 
 
 def _result(task: Future[Floats]) -> Floats:

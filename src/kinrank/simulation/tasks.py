@@ -1,10 +1,8 @@
 """Plays runs on a Dask cluster: the worker's side. It needs the extra `dask`."""
 
-import pickle
 import threading
-from typing import Any, Self
+from typing import Any
 
-import cloudpickle
 import numpy as np
 from distributed import Reschedule, get_worker
 
@@ -16,32 +14,20 @@ WATCH_SECONDS = 0.2
 
 
 class Parcel:
-    """A plan in transit. Each worker opens it once, and the scheduler never does."""
+    """A plan as Dask carries it. Each worker starts all its runs from one `Starter`."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
         self._starter: Starter | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.data,)
-
-    @classmethod
-    def of(cls, plan: Plan) -> Self:
-        try:
-            return cls(cloudpickle.dumps(plan))
-        except (TypeError, pickle.PicklingError) as error:
-            raise ValueError(f"your world or policy cannot be sent to workers: {error}") from None
+        return Parcel, (self._plan,)
 
     def starter(self, threads: int) -> Starter:
         with self._lock:
             if self._starter is None:
-                try:
-                    self._starter = Starter(cloudpickle.loads(self.data), threads)
-                except (ImportError, AttributeError) as error:
-                    raise ValueError(
-                        f"a worker lacks the code of your world or policy: {error}"
-                    ) from None
+                self._starter = Starter(self._plan, threads)
             return self._starter
 
 
