@@ -49,7 +49,7 @@ class Catalog:
 
     def vector_bytes(self, rows: list[int] | Ints) -> bytes:
         """The items' features, as a `Ranking` carries them."""
-        return self.offer.vectors[self.positions[rows], : self.dim].tobytes()
+        return self.offer.vectors.take(self.positions.take(rows), 0)[:, : self.dim].tobytes()
 
     def live_positions(self, rows: Ints) -> Ints:
         positions = self.positions[rows]

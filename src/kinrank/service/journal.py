@@ -16,11 +16,15 @@ PAGE = 5_000  # events read or deleted at a time
 
 _FIND = sa.select(shelves).where(shelves.c.name == sa.bindparam("named"))
 _LOCK = _FIND.with_for_update()
-_APPEND = sa.insert(events)
+# As text for the driver, since SQLAlchemy's work on each row would cost more than inserting it.
+_INSERT = f"INSERT INTO {events.name} ({', '.join(events.c.keys())}) VALUES ({{}})"
+_APPEND = {
+    dialect: _INSERT.format(", ".join([mark] * len(events.c)))
+    for dialect, mark in (("sqlite", "?"), ("postgresql", "%s"))
+}
 _ADVANCE = sa.update(shelves).where(shelves.c.id == sa.bindparam("shelf"))
 _EVENT = sa.select(events.c.number, events.c.time, events.c.kind, events.c.body)
 _BY_KEY = _EVENT.add_columns(events.c.key).where(events.c.key.in_(sa.bindparam("keys")))
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Event(NamedTuple):
@@ -36,7 +40,7 @@ class Journal:
         self.id: int = row.id
         self.head: int = row.head
         self.snapshot: int = row.snapshot
-        self._new: list[dict[str, Any]] = []
+        self._new: list[tuple[Any, ...]] = []
         self._histories: dict[bytes, list[Event]] = {}
 
     @classmethod
@@ -80,26 +84,18 @@ class Journal:
         self.look_up([key])
         return self._histories[self._key(key)]
 
-    def append(self, event: Event, key: str | None, user: object) -> None:
+    def append(self, event: Event, text: str, key: str | None, user: object) -> None:
+        """`text` is the event's body as JSON."""
         self.head = event.number
         hashed = None if key is None else self._key(key)
-        self._new.append(
-            {
-                "shelf": self.id,
-                "number": event.number,
-                "time": event.time,
-                "kind": event.kind,
-                "key": hashed,
-                "visitor": None if user is None else self._hash(str(user)),
-                "body": _encode(event.body),
-            }
-        )
+        visitor = None if user is None else self._hash(str(user))
+        self._new.append((self.id, event.number, event.time, event.kind, hashed, visitor, text))
         if hashed in self._histories:
             self._histories[hashed].append(event)
 
     def flush(self) -> None:
         if self._new:
-            self.connection.execute(_APPEND, self._new)
+            self.connection.exec_driver_sql(_APPEND[self.connection.dialect.name], self._new)
             self.connection.execute(_ADVANCE, {"shelf": self.id, "head": self.head})
             self._new = []
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import FastAPI, Path, Response
+from pydantic_core import to_json
 
 from kinrank.ids import LONGEST_ID
 from kinrank.ranking import Ranking
@@ -28,7 +28,7 @@ Id = Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
 
 def add_routes(app: FastAPI, worker: Worker) -> None:
     async def answer(job: Job) -> Response:
-        return Response(json.dumps(await worker.do(job)), media_type="application/json")
+        return Response(to_json(await worker.do(job)), media_type="application/json")
 
     async def do(shelf: str, run: Callable[[Session], Any] | None, **more: Any) -> Response:
         return await answer(Job(shelf, run, **more))

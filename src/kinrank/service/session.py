@@ -7,6 +7,8 @@ import secrets
 import time
 from typing import Any
 
+from pydantic_core import to_json
+
 from kinrank.features import parse_items
 from kinrank.ids import Id
 from kinrank.ranker import Ranker
@@ -148,8 +150,9 @@ class Session:
         self, kind: str, body: dict[str, Any], key: str | None = None, user: Id | None = None
     ) -> None:
         event = Event(self.shelf.number + 1, self.now, kind, body)
+        text = to_json(body, ensure_ascii=True).decode()
         self.shelf.apply(event)
-        self.journal.append(event, key, user)
+        self.journal.append(event, text, key, user)
 
     def _snapshot(self, number: int) -> None:
         self.shelf.number, self.shelf.saved_at = number, self.now

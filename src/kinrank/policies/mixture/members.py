@@ -41,6 +41,7 @@ class Members(Struct):
 
     def reserve(self, users: int) -> None:
         self.packed = stretched(self.packed, users)
+        self.precisions = stretched(self.precisions, users)
         for name in self.fields:
             fill = ABSENT if name == "halves" else 0
             setattr(self, name, grown(getattr(self, name), users, fill))
