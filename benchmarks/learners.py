@@ -31,7 +31,7 @@ class VowpalWabbit:
     It learns from each examined item alone, at a cost centred on the world's click rate.
     """
 
-    def __init__(self, features, users, seed, gamma=1000, rate=0.01):
+    def __init__(self, features, users, seed, gamma=10_000, rate=0.03):
         self.vw = vowpalwabbit.Workspace(
             f"--cb_explore_adf -q UI --squarecb --gamma_scale {gamma} -l {rate} --quiet"
         )
@@ -65,7 +65,7 @@ class BayesianBandits:
         def transform(self, _, *, action_tokens):
             return self.features
 
-    def __init__(self, features, users, seed, ridge=16, exploration=0.03):
+    def __init__(self, features, users, seed, ridge=16, exploration=0.01):
         self.features, self.context = features, np.ones((1, 1))
         self.agents = [
             bb.LipschitzContextualAgent(

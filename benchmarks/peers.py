@@ -42,15 +42,15 @@ def live(make, seed, rounds=ROUNDS):
     return seconds, (misses - (1 - np.sort(attractions)[:, -K:]).prod(axis=1)[users]).sum()
 
 
-def simulated(policy, seed):
+def simulated(policy, seed, world=WORLD):
     """The mean of five runs in one call, with the drawing of their worlds included."""
     start = time.perf_counter()
-    result = kinrank.simulate(WORLD, {"": policy}, ROUNDS, K, 5, seed, 1, progress=False)
+    result = kinrank.simulate(world, {"": policy}, ROUNDS, K, 5, seed, 1, progress=False)
     return (time.perf_counter() - start) / 5, result.runs()["regret"][0]
 
 
-def numpy_loop(seed):
-    scene, start = draw_scene(WORLD, seed, 0), time.perf_counter()
+def numpy_loop(seed, world=WORLD):
+    scene, start = draw_scene(world, seed, 0), time.perf_counter()
     regret = numpy_c4ts.regret(scene, kinrank.C4TS(), ROUNDS, K, seed)
     return time.perf_counter() - start, regret
 
@@ -90,6 +90,10 @@ SHELF = {
     "C4-TS in NumPy": numpy_loop,
     "bayesianbandits": partial(live, learners.BayesianBandits),
 }
+PAPER = {
+    "C4-TS in NumPy": partial(numpy_loop, world=kinrank.worlds.ClusteredUsers()),
+    "`simulate`, `C4TS`": partial(simulated, C4TS, world=kinrank.worlds.ClusteredUsers()),
+}
 
 
 def arm_entrants(policy):
@@ -105,5 +109,6 @@ if __name__ == "__main__":
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with threadpool_limits(1):
         table(SHELF)
+        table(PAPER)
         table(arm_entrants(kinrank.UCB1()))
         table(arm_entrants(kinrank.Thompson()))

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 SEEDS = (100, 101)
 GRIDS = {
-    learners.VowpalWabbit: {"gamma": (100, 1000, 10_000), "rate": (0.003, 0.01, 0.03)},
+    learners.VowpalWabbit: {"gamma": (1000, 10_000, 100_000), "rate": (0.01, 0.03, 0.1, 0.3)},
     learners.BayesianBandits: {"ridge": (4, 16), "exploration": (0.003, 0.01, 0.03)},
 }
 
