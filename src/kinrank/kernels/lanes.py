@@ -64,6 +64,20 @@ def _loader(width: int) -> Any:
     return intrinsic(load)
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Ask for the cache line at a flat position, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data, number = context.make_array(array)(context, builder, args[0]).data, ir.IntType(32)
+        place = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [place.type, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(hint, [place, number(1), number(3), number(1)])  # to write, and keep, data
+
+    return types.none(array, types.intp), generate
+
+
 # load(array, start) takes consecutive numbers from a flat position in a C-ordered array.
 load, load_32 = _loader(WIDTH), _loader(32)
 

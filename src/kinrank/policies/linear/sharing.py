@@ -85,6 +85,7 @@ class Separate(Sharing):
 
     @kernel
     def learn(self, user: int, seen: Observations, rng: Generator) -> None:
+        self.totals.fetch(max(user + 1, EVERYONE))
         self.totals.learn(EVERYONE, seen)
         if user >= 0:
             self.totals.learn(user + 1, seen)

@@ -9,10 +9,12 @@ from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, add_scaled, copy, fill, grown, multiply
 from kinrank.kernels.items import Observations
 from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.lanes import prefetch
 from kinrank.kernels.struct import Struct
 from kinrank.policies.linear.ridges import Ridges
 
 EVERYONE = 0  # the slot of the whole population
+LINE = 8  # numbers in a cache line
 
 
 class Totals(Struct):
@@ -33,6 +35,12 @@ class Totals(Struct):
         if self.clocks[slot] != self.clock:
             multiply(self.sums[slot], math.exp(self.clocks[slot] - self.clock))
             self.clocks[slot] = self.clock
+
+    @inlined
+    def fetch(self, slot: int) -> None:
+        """With many users, a slot's way from memory takes longer than teaching it."""
+        for start in range(0, self.sums[slot].size, LINE):
+            prefetch(self.sums[slot], start)
 
     @kernel
     def learn(self, slot: int, seen: Observations) -> None:
