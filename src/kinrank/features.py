@@ -66,16 +66,17 @@ def _read(source: Any, like: Reading | None) -> Listing:
         items = read_items(source, id=key, features=features, categories=categories)
     ids, roles = _distinct("items", items.ids), items._roles
     if like:
-        return Listing(ids, as_vectors(ids, items.vectors_for(like.names)), like, items.text)
+        vectors = as_vectors(ids, items.vectors_for(like.names), like.names)
+        return Listing(ids, vectors, like, items.text)
     reading = None
     if "id" in roles:
         columns = (roles["features"], roles["categories"], items.feature_names)
         reading = Reading(roles["id"][0], *map(list, columns))
-    return Listing(ids, as_vectors(ids, items.vectors), reading, items.text)
+    return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, items.text)
 
 
-def as_vectors(ids: Sequence[Id], rows: Any) -> Floats:
-    """A private copy of one vector for each id."""
+def as_vectors(ids: Sequence[Id], rows: Any, names: Sequence[str] = ()) -> Floats:
+    """A private copy of one vector for each id. A table's features have `names`."""
     vectors = _numbers(rows)
     if vectors is None or vectors.ndim != 2:
         vectors = _stack(ids, rows)
@@ -86,9 +87,12 @@ def as_vectors(ids: Sequence[Id], rows: Any) -> Floats:
     bad = ~(np.abs(vectors) <= LARGEST_FEATURE)
     if bad.any():
         row, column = np.argwhere(bad)[0]
+        name, fix = column, ""
+        if names:
+            name, fix = repr(names[column]), ". If it is a code, name the features without it."
         raise ValueError(
-            f"feature {column} of item {checks.show(ids[row])} is {vectors[row, column]}; "
-            f"features must be finite, and at most {LARGEST_FEATURE:g} in size"
+            f"feature {name} of item {checks.show(ids[row])} is {vectors[row, column]}; "
+            f"features must be finite, and at most {LARGEST_FEATURE:g} in size{fix}"
         )
     return vectors
 

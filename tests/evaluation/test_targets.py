@@ -74,6 +74,13 @@ def test_a_target_that_knows_nothing_or_nobody_is_pointed_out():
     assert says(judged(strangers, BEST | {None: [0, 1]}), "knows none of the log's users")
 
 
+def test_users_whom_a_spreadsheet_has_respelled_are_pointed_out():
+    padded = LOG.with_columns(pl.col("user").cast(pl.String).replace("1", "001"))
+    for target in (trained(kinrank.MixtureTS()), BEST | {None: [0, 1]}):
+        assert says(judged(padded, target), "such as '001' for '1'")
+        assert not says(judged(LOG, target), "another spelling")
+
+
 @pytest.mark.parametrize(
     ("target", "candidates", "cause"),
     [

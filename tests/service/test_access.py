@@ -74,7 +74,7 @@ def test_limits(service, monkeypatch):
         ({"k": True}, "k: "),
         ({"user": "x" * 1001}, "1000 characters"),
         ({"candidates": ["A"] * 10_001}, "10000 items"),
-        ({"usr": "ann"}, "usr: Extra"),
+        ({"usr": "ann"}, "usr: No such field"),
     ]:
         assert cause in service.rank(status=422, **body)["detail"]
     json = {"Content-Type": "application/json"}

@@ -22,16 +22,26 @@ def test_learning_from_the_export_gives_the_services_counts(service, url, suffix
             service.feedback(ranking, rng.sample(range(3), rng.randrange(2)), seen=rng.randrange(4))
     service.end_windows()
     expected = tallies(service.model())
-    service.rank()
     service("POST", "/observations", rewards={"7": 1})
-    export(url, tmp_path / f"log{suffix}")
+    export(tmp_path / f"log{suffix}", url)
     said = capsys.readouterr()
     assert "Wrote 40 rankings" in said.out
-    assert all(words in said.err for words in ("1 open ranking", "1 call(s) to /observations"))
+    assert "1 call(s) to /observations" in said.err
     ranker, log = kinrank.Ranker(items), kinrank.read_log(tmp_path / f"log{suffix}")
     ranker.learn(log)
     assert tallies(ranker) == expected
     assert log.to_polars()["propensity"].null_count() == 0
+
+
+def test_open_rankings_keep_the_click_rate_true(service, url, tmp_path, capsys):
+    service.stock(["A"])
+    rankings = [service.rank() for _ in range(4)]
+    service.feedback(rankings[1], [0])
+    export(tmp_path / "log.parquet", url)
+    log = pl.read_parquet(tmp_path / "log.parquet")
+    assert log["clicked"].to_list() == [False, True, False, False]
+    assert log["seen"].all()
+    assert "still to come on 4 open ranking" in capsys.readouterr().err
 
 
 def test_the_model_is_exported_and_can_start_another_service(service, url, tmp_path, serve):
@@ -45,21 +55,21 @@ def test_the_model_is_exported_and_can_start_another_service(service, url, tmp_p
 
 def test_text_stays_text_in_a_spreadsheet(service, url, tmp_path, capsys):
     service.stock(["A"])
-    export(url, tmp_path / "empty.csv")
+    export(tmp_path / "empty.csv", url)
     assert not any(kinrank.Ranker(["A"]).learn(tmp_path / "empty.csv").values())
     service.feedback(service.rank(user="=1+1"))
-    export(url, tmp_path / "log.csv")
+    export(tmp_path / "log.csv", url)
     assert pl.read_csv(tmp_path / "log.csv")["user"].to_list() == ["'=1+1"]
     assert "Parquet keeps them exact" in capsys.readouterr().err
 
 
 def test_mistakes_are_named(service, url, tmp_path):
-    for arguments, cause in [
+    for (db, out), cause in [
         ((url, tmp_path / "log.csv"), "no shelf 'default'"),
         ((url, tmp_path / "log.doc"), "must end in"),
         ((f"sqlite:///{tmp_path}/none.db", tmp_path / "log.csv"), "does not exist"),
         (("shelf.db", tmp_path / "log.csv"), "must look like"),
     ]:
         with pytest.raises(ValueError, match=cause):
-            export(*arguments)
+            export(out, db)
     assert not (tmp_path / "none.db").exists()

@@ -128,3 +128,24 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
     sqlite3.connect(tmp_path / "empty").execute("CREATE TABLE t (x)").connection.close()
     with pytest.raises(ValueError, match="not a kinrank"), journal(f"sqlite:///{tmp_path}/empty"):
         pass
+
+
+def test_rows_can_name_their_columns_and_doubts_reach_the_sender(service):
+    rows = [{"Nr": "1", "Kind": "tea", "EAN": 4006381333901}, {"Nr": "2", "Kind": "mug", "EAN": 5}]
+    service("PUT")
+    assert (
+        "feature 'EAN' of item '1'" in service("PUT", "/items", 422, items=rows, id="Nr")["detail"]
+    )
+    assert "must be rows" in service("PUT", "/items", 422, items=["1"], id="Nr")["detail"]
+    columns = {"id": "Nr", "features": [], "categories": ["Kind"]}
+    assert service("PUT", "/items", items=rows, **columns) == {"items": 2}
+    assert service("GET")["policy"]["type"] == "MixtureTS"
+    for _ in range(2):
+        [warning] = service("PUT", "/items", items=[{"Nr": "3", "Kind": "jam"}])["warnings"]
+        assert "no feature 'Kind=jam'" in warning
+
+
+def test_a_shelf_of_text_alone_says_that_it_cannot_learn_tastes(service):
+    service("PUT")
+    [warning] = service("PUT", "/items", items=[{"id": 1, "kind": "tea"}])["warnings"]
+    assert "No column became a feature" in warning

@@ -18,10 +18,10 @@ LOGS = (".parquet", ".csv", ".tsv", ".jsonl")
 
 
 def export(
+    out: Annotated[Path, Option(help=f"A file ending in {', '.join(LOGS)}; or the model's.")],
     db: Annotated[
         str, Option(envvar="KINRANK_DB", help="The service's database, which may be in use.")
-    ],
-    out: Annotated[Path, Option(help=f"A file ending in {', '.join(LOGS)}; or the model's.")],
+    ] = "sqlite:///kinrank.db",
     shelf: Annotated[str, Option(help="Which shelf.")] = "default",
     model: Annotated[bool, Option("--model", help="Write the model, and not the log.")] = False,
 ) -> None:
@@ -51,6 +51,8 @@ def export(
         with snapshot.replacing(out) as file:
             _write(history.frames(journal, state, counts), file, out.suffix.lower())
     print(f"Wrote {counts['rankings']:,} rankings to {out}")
+    if counts["open"]:
+        say(f"Not in the log: any clicks still to come on {counts['open']:,} open ranking(s).")
     for reason, words in history.LEFT_OUT.items():
         if counts[reason]:
             say(f"Not in the log: {counts[reason]:,} {words}.")

@@ -44,6 +44,10 @@ def read_items(
 
     items = tables.read_items(path, id=id, features=split(features), categories=split(categories))
     say(f"{path}: {items.describe()}")
+    if items.text and not items.feature_names:
+        say(
+            "Without features, only popularity is learned. --categories makes them of text columns."
+        )
     return items
 
 

@@ -136,6 +136,26 @@ def _refuse_model_file(source: Any) -> None:
                 )
 
 
+def _unrecognised(known: Set[str], lists: Lists) -> list[str]:
+    """A warning, if the log's users seem not to be spelled as the target's are."""
+    if known and known.isdisjoint(lists.users):
+        return [_STRANGERS]
+    strangers = [user for user in lists.users if user is not None and user not in known]
+    absent = {_loosely(user): user for user in known - set(lists.users)} if strangers else {}
+    respelled = [user for user in strangers if _loosely(user) in absent]
+    if len(respelled) <= 0.01 * len(lists.users):
+        return []
+    ours, theirs = map(checks.show, (respelled[0], absent[_loosely(respelled[0])]))
+    return [
+        f"{len(respelled):,} of the log's users count as newcomers, but may be the target's in "
+        f"another spelling, such as {ours} for {theirs}. Keep ids as text, out of spreadsheets."
+    ]
+
+
+def _loosely(user: str) -> str:
+    return user.lstrip("'+0").removesuffix(".0").casefold()
+
+
 def _fixed(
     target: dict[str | None, list[str]],
     lists: Lists,
@@ -153,8 +173,7 @@ def _fixed(
                 "else: under the key None or, in a table, with no user."
             )
         chosen.append([codes.get(item, NONE) for item in items[:k]])
-    if target.keys() - {None} and (target.keys() - {None}).isdisjoint(lists.users):
-        notes.append(_STRANGERS)
+    notes.extend(_unrecognised({user for user in target if user is not None}, lists))
     return chosen
 
 
@@ -184,8 +203,8 @@ def _best(
             near = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
             tops[number] = code[near[np.argsort(-scores[near], kind="stable")[:k]]].tolist()
             indifferent = indifferent and scores.min() == scores.max()
-        if ranker._by_features and ranker._users.numbers and max(numbers) < 0:
-            notes.append(_STRANGERS)
+        if ranker._by_features:
+            notes.extend(_unrecognised(ranker._users.numbers.keys(), lists))
     if indifferent and len(positions) > 1:
         notes.append(
             "The target rates all items alike, so it stands for the first ones of its catalogue. "

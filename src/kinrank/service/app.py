@@ -102,6 +102,11 @@ def _explained(request: Request, error: RequestValidationError) -> str:
     problems: list[Any] = list(error.errors())
     if problems[0]["loc"][0] == "body" and "json" not in request.headers.get("content-type", ""):
         return "send a JSON body, with Content-Type: application/json"
+    if problems[0]["type"] == "json_invalid":
+        return f"the body is not JSON, at character {problems[0]['loc'][-1]}"
+    for problem in problems:
+        if problem["type"] == "extra_forbidden":
+            problem["msg"] = "No such field; /docs lists them"
     # A union reports each form that it tried, under a name that means nothing to a client.
     places = [
         ".".join(str(p) for p in problem["loc"][1:] if "[" not in str(p) and p not in _FORMS)

@@ -17,6 +17,7 @@ Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 Id = Text | int
 Ids = Annotated[list[Id], Field(max_length=MOST_CANDIDATES)]
 Vector = Annotated[list[float], Field(max_length=MOST_FEATURES)]
+Columns = Annotated[list[Text], Field(max_length=MOST_FEATURES)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Cell = str | int | float | bool | Vector | list[str] | None
 Rows = Annotated[list[Id | dict[str, Cell]], Field(max_length=MOST_ITEMS)]
@@ -62,6 +63,9 @@ class Items(Body):
     items: Rows | Annotated[dict[Text, Vector], Field(max_length=MOST_ITEMS)] = Field(
         examples=[[{"id": "tea", "title": "Tea", "features": [1, 0]}]]
     )
+    id: Text | None = Field(None, description="For rows: the column of ids.")
+    features: Columns | None = Field(None, description="By default, every numeric column.")
+    categories: Columns | None = Field(None, description="Each of their values becomes a feature.")
 
 
 class Rank(Body):

@@ -24,7 +24,6 @@ SCHEMA = pl.Schema(
     }
 )
 LEFT_OUT = {
-    "waiting": "open ranking(s) with no feedback yet, so the newest lists lean towards clicks",
     "gone": "ranking(s) past the retention period, or of erased users",
     "observe": "call(s) to /observations",
     "items": "change(s) of items or their features",
@@ -35,7 +34,7 @@ FRAME_ROWS = 100_000
 
 
 def frames(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-    """At least one frame. `counts` gets the rankings written, and the keys of `LEFT_OUT`."""
+    """At least one frame. `counts` gets "rankings", "open" and the keys of `LEFT_OUT`."""
     rows = _rows(journal, shelf, counts)
     microseconds = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     for number in itertools.count():
@@ -48,22 +47,19 @@ def frames(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.
 
 def _rows(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[Any, ...]]:
     """Feedback is looked up a page of rankings at a time, so memory does not grow with the log."""
-    events, kept = journal.after(0), 0
+    events = journal.after(0)
     while page := list(itertools.islice(events, 2_000)):
         counts.update(event.kind for event in page if event.kind in LEFT_OUT)
         rankings = [event for event in page if event.kind == "rank"]
         journal.forget_histories()
         journal.look_up(f"r{event.body['id']}" for event in rankings)
         for _, time, _, body in rankings:
-            kept += 1
-            showing = Showing.recalled(journal.history(f"r{body['id']}"))
-            if showing is None or (body["id"] in shelf.open and not showing.heard):
-                counts["waiting"] += 1
-                continue
-            counts.update(rankings=1, vectors=bool(showing.vectors))
+            showing = Showing.recalled(journal.history(f"r{body['id']}")) or Showing.of(time, body)
+            # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
+            counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(showing.vectors))
             user = None if showing.user is None else str(showing.user)
             for slot, item in enumerate(showing.items):
                 chance = body["propensities"][slot] if body["propensities"] else None
                 clicked, seen = slot in showing.clicks, slot < showing.displayed()
                 yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance
-    counts["gone"] = shelf.tally.rankings - kept
+    counts["gone"] = shelf.tally.rankings - counts["rankings"]

@@ -85,9 +85,11 @@ def add_routes(app: FastAPI, worker: Worker) -> None:
     @app.put(f"{SHELF}/items")
     async def put_items(shelf: Name, body: bodies.Items | bodies.Rows) -> Response:
         """Add items, or replace their features."""
+        given = bodies.Items.model_construct(items=body) if isinstance(body, list) else body
+        columns = given.model_dump(exclude={"items"}, exclude_none=True)
         with _as_refusal():
-            items = _as_items(body if isinstance(body, list) else body.items)
-        return await do(shelf, lambda s: s.add_items(items))
+            items = _as_items(given.items)
+        return await do(shelf, lambda s: s.add_items(items, columns))
 
     @app.get(SHELF + "/items/{id:path}")
     async def get_item(shelf: Name, id: Id) -> Response:

@@ -5,8 +5,10 @@ import itertools
 import math
 import secrets
 import time
+import warnings
 from typing import Any
 
+import polars as pl
 from pydantic_core import to_json
 
 from kinrank.features import parse_items
@@ -18,10 +20,16 @@ from kinrank.service.journal import Event, Journal
 from kinrank.service.options import FIXED
 from kinrank.service.shelf import Shelf
 from kinrank.service.showings import Showing, encode
+from kinrank.tables import read_items
 
 SNAPSHOT_EVENTS = 20_000  # at least this many between snapshots, and more for a larger shelf
 SNAPSHOT_SECONDS = 3600.0
 MOST_EXPIRING = 500  # in one transaction, so that requests are not held up
+
+_FEATURELESS = (
+    "No column became a feature, so this shelf learns only what is popular. To have it learn "
+    "tastes, delete it, and send its first items with categories: the names of text columns."
+)
 
 Answer = dict[str, Any]
 
@@ -56,9 +64,17 @@ class Session:
             self._record("options", dataclasses.asdict(new))
         return dataclasses.asdict(new)
 
-    def add_items(self, items: Any) -> Answer:
+    def add_items(self, items: Any, columns: dict[str, Any]) -> Answer:
+        """`columns` are arguments of `read_items`."""
         model = self.shelf.model
-        listing = model._catalog.parse(items) if model else parse_items("items", items)
+        if columns and not isinstance(items, pl.DataFrame):
+            raise ValueError(f"{', '.join(columns)}: items must be rows for it to name columns")
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+            items = read_items(items, **columns) if columns else items
+            listing = model._catalog.parse(items) if model else parse_items("items", items)
+        doubts = [str(warning.message) for warning in raised]
+        if not model and listing.text and not listing.vectors.size:
+            doubts.append(_FEATURELESS)
         if listing.ids:
             body = {"ids": listing.ids, "reading": listing.reading, "text": dict(listing.text)}
             vectors = {
@@ -66,7 +82,8 @@ class Session:
                 "dim": listing.vectors.shape[1],
             }
             self._record("items", body | vectors | {"seed": _seed()})
-        return {"items": self.shelf.model._catalog.offer.count if self.shelf.model else 0}
+        count = self.shelf.model._catalog.offer.count if self.shelf.model else 0
+        return {"items": count, "warnings": doubts} if doubts else {"items": count}
 
     def remove_item(self, item: str) -> Answer:
         catalog = self.shelf.ranker._catalog

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import warnings
 from collections import OrderedDict
 from operator import attrgetter
 from typing import Any, Self
@@ -130,7 +131,8 @@ class Shelf:
             for showing in self.open.values() if changed and self.model._by_features else ():
                 if not showing.vectors and not changed.isdisjoint(map(str, showing.items)):
                     showing.pin(self.model)
-            self.model.add_items(listing)
+            with warnings.catch_warnings(action="ignore"):  # the sender has had them
+                self.model.add_items(listing)
         self.edition = object()
 
     def _on_remove(self, time: float, body: dict[str, Any]) -> None:

@@ -120,7 +120,10 @@ def _check_own_code(client: Client, plan: Plan) -> None:
     except (TypeError, PicklingError) as error:
         raise ValueError(f"your world or policy cannot be sent to workers: {error}") from None
     except (ImportError, AttributeError) as error:
-        raise ValueError(f"the cluster lacks the code of your world or policy: {error}") from None
+        raise ValueError(
+            f"the cluster lacks the code of your world or policy: {error}. Install it there, or "
+            "send its file with the client's upload_file."
+        ) from None
 
 
 def _result(task: Future[Floats]) -> Floats:

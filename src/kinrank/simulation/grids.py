@@ -35,7 +35,8 @@ class Grid:
     def __init__(self, policy: Policy, /, **values: Iterable[Any]) -> None:
         if not isinstance(policy, Policy):
             raise ValueError(
-                f"a grid's policy must be one such as kinrank.C4TS(), not {checks.show(policy)}"
+                f"a grid's policy must be one such as kinrank.C4TS(), not {checks.show(policy)}. "
+                "For a policy of your own, give simulate an entry for each setting."
             )
         kind, known = type(policy).__name__, [field.name for field in dataclasses.fields(policy)]
         takes = f"it takes {', '.join(known) or 'none'}"

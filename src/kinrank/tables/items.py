@@ -115,8 +115,8 @@ def read_items(
     wanted = {name: [name] for name in numeric + categorical}
     table = open_source(source, wanted | {"": _ID_NAMES if id is None else [id]})
     key = _id_column(table, id)
-    chosen = [table.require(name, fix="Correct features.") for name in numeric]
-    grouped = [table.require(name, fix="Correct categories.") for name in categorical]
+    chosen = [table.require(name, fix="Add it, or correct features.") for name in numeric]
+    grouped = [table.require(name, fix="Add it, or correct categories.") for name in categorical]
     named = [n for n, header in enumerate(table.headers) if not _UNNAMED.fullmatch(header)]
     for number in named:
         table.find(table.headers[number])  # Refuses two columns of one name.
@@ -176,7 +176,7 @@ def _names(option: str, given: object) -> list[str]:
 
 
 def _id_column(table: Source, name: str | None) -> int:
-    fix = 'Say which column holds the ids, as in id="its name".'
+    fix = 'Say which column holds the ids, as in id="its name" or with --id.'
     if name is not None:
         return table.require(name, fix=fix)
     if (number := table.find("id")) is not None:
