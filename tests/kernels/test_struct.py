@@ -66,3 +66,13 @@ def test_it_works_with_no_writable_cache():
     }
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | settings)
     assert output.strip() == b"a"
+
+
+def test_processes_that_fill_the_cache_at_once_keep_their_own_code(tmp_path):
+    files = kernel(lambda: None)._cache._cache_file
+    ours, theirs = (type(files)(tmp_path, "kernel", "stamp") for _ in range(2))
+    ours.save("floats", "code for floats")
+    # The other process read the index before we wrote it, and wrote its code last.
+    theirs._load_index, theirs._save_index = dict, lambda _: None
+    theirs.save("integers", "code for integers")
+    assert ours.load("floats") == "code for floats"

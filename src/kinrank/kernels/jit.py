@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import secrets
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 from kinrank.kernels.calls import Kernel
 
@@ -40,6 +41,16 @@ _OPTIONS = {
 }
 
 
+class _CacheFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Numba numbers a function's files in turn, so two processes that compile it for different
+    types can take one number, and leave the index pointing at the other's code."""
+
+    def save(self, key: Any, data: Any) -> None:
+        name = self._data_name(secrets.randbits(63))
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})
+
+
 def _compile(function: Function, inline: bool) -> Function:
     compiled = Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline})
     others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
@@ -47,6 +58,7 @@ def _compile(function: Function, inline: bool) -> Function:
         # Where no folder is writable, each process compiles for itself.
         with contextlib.suppress(RuntimeError):
             compiled.enable_caching()
+            compiled._cache._cache_file.__class__ = _CacheFiles
     finally:
         numba.config.CACHE_DIR = others_folder
     return cast(Function, compiled)
