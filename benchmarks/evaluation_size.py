@@ -4,7 +4,6 @@ Lists of 4 are drawn uniformly from 200 LowClick items, for 10,000 users. The ta
 ranker that has learned another log. Each measurement runs in a process of its own.
 """
 
-import re
 import tempfile
 import time
 import uuid
@@ -14,6 +13,7 @@ import numpy as np
 import polars as pl
 from evaluation import K, as_log, clicks_on, uniform_lists
 from learn import apart
+from memory import peak_kilobytes
 
 import kinrank
 
@@ -50,8 +50,7 @@ def timed(log, model):
     start = time.perf_counter()
     report = evaluate(log, target)
     seconds = time.perf_counter() - start
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return seconds, int(peak[1]) / 1000, report.value
+    return seconds, peak_kilobytes() / 1000, report.value
 
 
 def main():

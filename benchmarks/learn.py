@@ -5,13 +5,13 @@ in a process of its own, so that its peak memory is its own.
 """
 
 import multiprocessing
-import re
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from memory import peak_kilobytes
 
 import kinrank
 
@@ -65,8 +65,7 @@ def timed(path, warm_up, policy):
     start = time.perf_counter()
     estimates = work(path)
     seconds = time.perf_counter() - start
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return seconds, int(peak[1]) / 1000, estimates
+    return seconds, peak_kilobytes() / 1000, estimates
 
 
 def apart(function, *arguments):

@@ -1,6 +1,5 @@
 """How a round's cost grows with threads, items and users, and what starting costs."""
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from memory import peak_kilobytes
 from threadpoolctl import threadpool_limits
 
 import kinrank
@@ -69,21 +69,16 @@ def play(ranker, scene, visits, rng):
     return seconds
 
 
-def peak_bytes():
-    """Unlike `ru_maxrss`, it does not start from the parent process's peak."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def crowded(name, users):
     """Rounds' seconds after every user's five lists, and the growth of peak memory in bytes."""
     scene, rng = draw_scene(kinrank.worlds.LowClick(users=users), 0, 0), np.random.default_rng(0)
     ranker = kinrank.Ranker(scene.vectors, POLICIES[name], seed=0)
     play(ranker, scene, np.zeros(1, int), rng)
-    before = peak_bytes()
+    before = peak_kilobytes()
     longest = max(play(ranker, scene, rng.permutation(users), rng).max() for _ in range(LISTS_EACH))
     # Few users would soon have many lists each, so they get fewer rounds.
     seconds = play(ranker, scene, rng.integers(users, size=min(TIMED, 5 * users)), rng)
-    return seconds, longest, peak_bytes() - before
+    return seconds, longest, 1024 * (peak_kilobytes() - before)
 
 
 def users():

@@ -51,11 +51,9 @@ def export(
         with snapshot.replacing(out) as file:
             _write(history.frames(journal, state, counts), file, out.suffix.lower())
     print(f"Wrote {counts['rankings']:,} rankings to {out}")
-    if counts["open"]:
-        say(f"Not in the log: any clicks still to come on {counts['open']:,} open ranking(s).")
     for reason, words in history.LEFT_OUT.items():
         if counts[reason]:
-            say(f"Not in the log: {counts[reason]:,} {words}.")
+            say(f"Not in the log: {words.format(counts[reason])}.")
     say("A log has no features or settings, nor what a model knew beforehand; --model has them.")
 
 

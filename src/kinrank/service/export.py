@@ -24,17 +24,18 @@ SCHEMA = pl.Schema(
     }
 )
 LEFT_OUT = {
-    "gone": "ranking(s) past the retention period, or of erased users",
-    "observe": "call(s) to /observations",
-    "items": "change(s) of items or their features",
-    "remove": "removal(s) of items",
-    "vectors": "ranking(s)' own vectors; their rows are there",
+    "open": "any clicks still to come on {:,} open ranking(s)",
+    "gone": "{:,} ranking(s) past the retention period, or of erased users",
+    "observe": "{:,} call(s) to /observations",
+    "items": "{:,} change(s) of items or their features",
+    "remove": "{:,} removal(s) of items",
+    "vectors": "{:,} ranking(s)' own vectors; their rows are there",
 }
 FRAME_ROWS = 100_000
 
 
 def frames(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
-    """At least one frame. `counts` gets "rankings", "open" and the keys of `LEFT_OUT`."""
+    """At least one frame. `counts` gets the rankings written, and the keys of `LEFT_OUT`."""
     rows = _rows(journal, shelf, counts)
     microseconds = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     for number in itertools.count():
