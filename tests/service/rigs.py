@@ -13,10 +13,11 @@ from pathlib import Path
 
 import httpx2
 import pytest
+import sqlalchemy as sa
 from starlette.testclient import TestClient
 
-from kinrank.service import app, database
-from kinrank.service.journal import Journal
+from kinrank.service import app, database, schema
+from kinrank.service.directory import Directory
 from kinrank.service.keeper import Keeper
 from kinrank.service.shelf import Shelf
 
@@ -125,7 +126,17 @@ def in_process(url, keys=None):
 @contextlib.contextmanager
 def journal(url, name="default"):
     with database.opened(url, serving=False) as engine, engine.begin() as connection:
-        yield Journal.of(connection, name, lock=False)
+        yield Directory(connection).live(name, lock=False)
+
+
+def everything_in(url):
+    """Every row of the database and, for SQLite, every byte of its files."""
+    with database.opened(url, serving=False) as engine, engine.begin() as connection:
+        tables = [connection.execute(sa.select(t)).all() for t in schema.metadata.sorted_tables]
+    files = Path(url.removeprefix("sqlite:///")).parent.glob("*") if "sqlite" in url else ()
+    return repr([[tuple(row) for row in t] for t in tables]).encode() + b"".join(
+        path.read_bytes() for path in files if "shm" not in path.name
+    )
 
 
 def stored(url, name="default"):

@@ -1,14 +1,12 @@
 """Shelves, their items and users, and what is kept of them."""
 
 import sqlite3
-from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from every import same
-from rigs import Calls, eventually, in_process, journal, stored, tallies
+from rigs import Calls, eventually, everything_in, in_process, journal, stored, tallies
 
 from kinrank.service import database, schema
 
@@ -16,17 +14,6 @@ ROWS = [
     {"id": "7", "title": "Tea", "features": [1, 0]},
     {"id": "007", "title": "Up", "features": [0, 1.5]},
 ]
-
-
-def everything_in(url):
-    with journal(url) as rows:
-        tables = [
-            rows.connection.execute(sa.select(t)).all() for t in schema.metadata.sorted_tables
-        ]
-    files = Path(url.removeprefix("sqlite:///")).parent.glob("*") if "sqlite" in url else ()
-    return repr([[tuple(row) for row in t] for t in tables]).encode() + b"".join(
-        path.read_bytes() for path in files if "shm" not in path.name
-    )
 
 
 def test_a_shelf_is_made_changed_and_deleted(service):

@@ -29,7 +29,7 @@ def export(
     with options.needing_extras():
         from kinrank.service import database
         from kinrank.service import export as history
-        from kinrank.service.journal import Journal
+        from kinrank.service.directory import Directory
         from kinrank.service.shelf import Shelf
 
     model = model or out.suffix.lower() == ".model"
@@ -38,7 +38,7 @@ def export(
     counts: Counter[str] = Counter()
     with options.needing_extras(), database.opened(db, False) as engine, engine.begin() as reading:
         options.check_output(out, Path(engine.url.database or ""))
-        journal = Journal.of(reading, shelf, lock=False)
+        journal = Directory(reading).live(shelf, lock=False)
         if journal is None:
             raise ValueError(f"the database has no shelf {shelf!r}")
         state = Shelf.load(journal)

@@ -2,20 +2,16 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from kinrank.service.schema import events, shelves, snapshots
 
 PART_BYTES = 16_000_000  # both databases limit one value to a gigabyte
 PAGE = 5_000  # events read or deleted at a time
 
-_FIND = sa.select(shelves).where(shelves.c.name == sa.bindparam("named"))
-_LOCK = _FIND.with_for_update()
 # As text for the driver, since SQLAlchemy's work on each row would cost more than inserting it.
 _INSERT = f"INSERT INTO {events.name} ({', '.join(events.c.keys())}) VALUES ({{}})"
 _APPEND = {
@@ -38,28 +34,12 @@ class Journal:
     def __init__(self, connection: sa.Connection, row: Any) -> None:
         self.connection = connection
         self.id: int = row.id
+        self.name: str = row.name
+        self.deleted_at: float | None = row.deleted_at
         self.head: int = row.head
         self.snapshot: int = row.snapshot
         self._new: list[tuple[Any, ...]] = []
         self._histories: dict[bytes, list[Event]] = {}
-
-    @classmethod
-    def of(cls, connection: sa.Connection, name: str, lock: bool) -> Self | None:
-        """With the lock, other replicas wait until this transaction ends."""
-        row = connection.execute(_LOCK if lock else _FIND, {"named": name}).first()
-        return None if row is None else cls(connection, row)
-
-    @staticmethod
-    def create(connection: sa.Connection, name: str) -> None:
-        """Nothing happens if the shelf exists."""
-        dialect: Any = sqlite if connection.dialect.name == "sqlite" else postgresql
-        row = {"id": secrets.randbits(62), "name": name, "head": 0, "snapshot": 0}
-        connection.execute(dialect.insert(shelves).on_conflict_do_nothing(), row)
-
-    def delete(self) -> None:
-        for table in (events, snapshots):
-            self.connection.execute(sa.delete(table).where(table.c.shelf == self.id))
-        self.connection.execute(sa.delete(shelves).where(shelves.c.id == self.id))
 
     def after(self, number: int) -> Iterator[Event]:
         while number < self.head:

@@ -1,43 +1,57 @@
-"""Runs jobs on shelves, many to a transaction. One thread uses it."""
+"""Runs jobs on shelves, and creates, deletes and restores them. One thread uses it."""
 
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
+from kinrank.service.directory import Directory
 from kinrank.service.errors import RefusedError
 from kinrank.service.journal import Journal
-from kinrank.service.schema import shelves
-from kinrank.service.session import Session
+from kinrank.service.options import DAY
+from kinrank.service.session import Answer, Session
 from kinrank.service.shelf import Shelf
 
 MOST_SHELVES = 1_000
-GRACE = 30.0  # seconds after a start or an outage, in which retried clicks beat the window's end
+RESTORABLE_SECONDS = DAY
+# After a start or an outage, no window ends for this many seconds, so that retried clicks count.
+GRACE = 30.0
 
 
 @dataclasses.dataclass(slots=True)
 class Job:
+    """Work on one shelf, which may share its transaction with other jobs."""
+
     shelf: str
-    run: Callable[[Session], Any] | None  # None deletes the shelf
-    key: str | None = None  # whose history it will need
-    prepare: Callable[[Shelf], None] | None = None  # work that needs no lock
-    creates: bool = False
+    run: Callable[[Session], Any]
+    key: str | None = None  # the key of the earlier events that it will look up
+    prepare: Callable[[Shelf], None] | None = None  # work that can be done before the lock
     outcome: Any = None  # its result, or an exception
 
 
+@dataclasses.dataclass(slots=True)
+class Operation:
+    """Work that needs a transaction of its own, such as creating or deleting a shelf."""
+
+    shelf: str
+    run: Callable[["Keeper"], Any]
+    outcome: Any = None
+
+
 class Keeper:
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: sa.Engine) -> None:
+        self._database = database
         self._shelves: dict[str, Shelf] = {}
         self._connection: sa.Connection | None = None
-        self._since = time.monotonic()  # the database has been usable
+        self._usable_since = time.monotonic()
 
     def names(self) -> list[str]:
-        with self._connected().begin() as transaction:
-            names = list(transaction.connection.scalars(sa.select(shelves.c.name)))
+        """The names of the shelves that are not deleted."""
+        with self._transaction() as directory:
+            names = directory.names()
         self._shelves = {name: self._shelves[name] for name in names if name in self._shelves}
         return sorted(names)
 
@@ -47,37 +61,83 @@ class Keeper:
             for job in jobs:
                 if job.prepare:
                     job.prepare(shelf)
-        connection, session = self._connected(), None
-        try:
-            with connection.begin():
-                session = self._session(connection, name, jobs[0].creates)
-                if session is None:
-                    raise RefusedError(404, f"there is no shelf {name!r}")
-                found = session.shelf.number
-                session.journal.look_up(job.key for job in jobs if job.key)
-                for job in jobs:
-                    job.outcome = self._outcome(job, session)
-                if jobs[0].creates and isinstance(jobs[0].outcome, RefusedError):
-                    raise jobs[0].outcome
-                session.journal.flush()
-        except BaseException as error:
-            unsound = not isinstance(error, RefusedError | sa.exc.DBAPIError)
-            if unsound or (session and (session.erased or session.shelf.number != found)):
-                self._shelves.pop(name, None)
-            raise
-        if session.erased and connection.dialect.name == "sqlite":
-            # The write-ahead log still holds the pages as they were.
-            raw: Any = connection.connection.driver_connection
-            with contextlib.suppress(raw.OperationalError):
-                raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._changing(name) as directory:
+            session = self._session(_live(directory, name))
+            session.journal.look_up(job.key for job in jobs if job.key)
+            for job in jobs:
+                try:
+                    job.outcome = _refusing(job.run, session)
+                except RefusedError as refusal:
+                    job.outcome = refusal
+            session.journal.flush()
+
+    def create(self, name: str, set_up: Callable[[Session], Any]) -> Any:
+        """Run `set_up` on a shelf, which is created if need be. A refusal leaves no new shelf."""
+        with self._changing(name) as directory:
+            directory.create(name)
+            _check_count(directory)
+            session = self._session(_live(directory, name))
+            outcome = _refusing(set_up, session)
+            session.journal.flush()
+        return outcome
+
+    def delete(self, name: str) -> Answer:
+        """Stop serving a shelf, but keep its rows so that it can be restored.
+
+        HTTP clients resolve `..` in a path, so a request to erase that user arrives as this one.
+        """
+        with self._changing(name) as directory:
+            directory.mark_deleted(_live(directory, name), time.time())
+        return {"status": "deleted"}
+
+    def restore(self, name: str) -> Answer:
+        """Bring back the shelf that was last deleted under this name."""
+        with self._changing(name) as directory:
+            latest = _all_named(directory, name)[-1]
+            if latest.deleted_at is None:
+                raise RefusedError(
+                    409,
+                    f"the shelf {name!r} is not deleted. To restore an earlier one of that name, "
+                    "first DELETE this one with ?purge=true",
+                )
+            if latest.deleted_at < time.time() - RESTORABLE_SECONDS:
+                raise _no_shelf(name)
+            directory.mark_deleted(latest, None)
+            _check_count(directory)
+            return dataclasses.asdict(self._session(latest).shelf.options)
+
+    def purge(self, name: str) -> Answer:
+        """Delete a shelf for good or, if it is deleted already, all that is kept under its name."""
+        with self._changing(name) as directory:
+            journals = _all_named(directory, name)
+            for journal in [each for each in journals if each.deleted_at is None] or journals:
+                directory.purge(journal)
+        self._truncate_write_ahead_log()
+        return {"status": "deleted"}
+
+    def purge_expired(self) -> None:
+        """Purge the deleted shelves that can no longer be restored."""
+        with self._transaction() as directory:
+            expired = directory.deleted_before(time.time() - RESTORABLE_SECONDS)
+            for journal in expired:
+                directory.purge(journal)
+        if expired:
+            self._truncate_write_ahead_log()
+
+    def erase_user(self, name: str, user: str) -> Answer:
+        """Erase a user from a shelf, and from every deleted shelf of that name."""
+        with self._changing(name) as directory:
+            events = sum(self._session(each).erase(user) for each in _all_named(directory, name))
+        self._truncate_write_ahead_log()
+        return {"status": "erased", "events": events}
 
     def tidy(self, session: Session) -> bool:
         grace = min(GRACE, session.shelf.options.feedback_window)
-        return session.tidy(expire=time.monotonic() - self._since >= grace)
+        return session.tidy(expire=time.monotonic() - self._usable_since >= grace)
 
     def disconnect(self) -> None:
-        """After a failure, or at the end."""
-        self._since = time.monotonic()
+        """Drop the connection, after a failure or at the end."""
+        self._usable_since = time.monotonic()
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.invalidate()
@@ -85,31 +145,72 @@ class Keeper:
 
     def _connected(self) -> sa.Connection:
         if self._connection is None:
-            self._connection = self._engine.connect()
+            self._connection = self._database.connect()
         return self._connection
 
-    def _session(self, connection: sa.Connection, name: str, create: bool) -> Session | None:
-        if create:
-            Journal.create(connection, name)
-            if (connection.scalar(sa.func.count(shelves.c.id)) or 0) > MOST_SHELVES:
-                raise RefusedError(422, f"a service has at most {MOST_SHELVES:,} shelves")
-        journal = Journal.of(connection, name, lock=True)
-        if journal is None:
-            return None
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[Directory]:
+        with self._connected().begin() as transaction:
+            yield Directory(transaction.connection)
+
+    @contextlib.contextmanager
+    def _changing(self, name: str) -> Iterator[Directory]:
+        """A transaction. If it fails after the shelf changed in memory, that copy is dropped."""
+        before = self._version(name)
+        try:
+            with self._transaction() as directory:
+                yield directory
+        except BaseException as error:
+            expected = isinstance(error, RefusedError | sa.exc.DBAPIError)
+            if not expected or self._version(name) != before:
+                self._shelves.pop(name, None)
+            raise
+
+    def _version(self, name: str) -> tuple[int, int] | None:
         shelf = self._shelves.get(name)
+        return None if shelf is None else (shelf.id, shelf.number)
+
+    def _session(self, journal: Journal) -> Session:
+        """Bring a locked shelf up to date. Only live shelves stay in memory afterwards."""
+        shelf = self._shelves.get(journal.name)
         if shelf is None or not shelf.catch_up(journal):
-            shelf = self._shelves[name] = Shelf.load(journal)
+            shelf = Shelf.load(journal)
+        if journal.deleted_at is None:
+            self._shelves[journal.name] = shelf
         return Session(shelf, journal)
 
-    def _outcome(self, job: Job, session: Session) -> Any:
-        if job.run is None:
-            session.erased = True
-            session.journal.delete()
-            del self._shelves[job.shelf]
-            return {"status": "deleted"}
-        try:
-            return job.run(session)
-        except RefusedError as refusal:
-            return refusal
-        except ValueError as error:
-            return RefusedError(422, str(error))
+    def _truncate_write_ahead_log(self) -> None:
+        """SQLite's log still holds deleted rows, in the pages as they were."""
+        if self._database.dialect.name == "sqlite":
+            raw: Any = self._connected().connection.driver_connection
+            with contextlib.suppress(raw.OperationalError):
+                raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _refusing(work: Callable[[Session], Any], session: Session) -> Any:
+    """A `ValueError` means bad input, and that nothing has changed."""
+    try:
+        return work(session)
+    except ValueError as error:
+        raise RefusedError(422, str(error)) from None
+
+
+def _live(directory: Directory, name: str) -> Journal:
+    if journal := directory.live(name, lock=True):
+        return journal
+    raise _no_shelf(name)
+
+
+def _all_named(directory: Directory, name: str) -> list[Journal]:
+    if journals := directory.all_named(name):
+        return journals
+    raise _no_shelf(name)
+
+
+def _check_count(directory: Directory) -> None:
+    if len(directory.names()) > MOST_SHELVES:
+        raise RefusedError(422, f"a service has at most {MOST_SHELVES:,} shelves")
+
+
+def _no_shelf(name: str) -> RefusedError:
+    return RefusedError(404, f"there is no shelf {name!r}")

@@ -13,7 +13,7 @@ from kinrank.ids import LONGEST_ID
 from kinrank.ranking import Ranking
 from kinrank.service import bodies, views
 from kinrank.service.errors import RefusedError
-from kinrank.service.keeper import Job
+from kinrank.service.keeper import Job, Keeper, Operation
 from kinrank.service.options import make_policy
 from kinrank.service.session import Answer, Session
 from kinrank.service.shelf import Shelf
@@ -27,10 +27,10 @@ Id = Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
 
 
 def add_routes(app: FastAPI, worker: Worker) -> None:
-    async def answer(job: Job) -> Response:
+    async def answer(job: Job | Operation) -> Response:
         return Response(to_json(await worker.do(job)), media_type="application/json")
 
-    async def do(shelf: str, run: Callable[[Session], Any] | None, **more: Any) -> Response:
+    async def do(shelf: str, run: Callable[[Session], Any], **more: Any) -> Response:
         return await answer(Job(shelf, run, **more))
 
     async def rank(shelf: Name, body: bodies.Rank) -> Response:
@@ -71,16 +71,27 @@ def add_routes(app: FastAPI, worker: Worker) -> None:
             with _as_refusal():
                 await asyncio.to_thread(warm, make_policy(body.policy))
         changes = body.model_dump(exclude_unset=True)
-        return await do(shelf, lambda s: s.configure(changes), creates=True)
+        return await answer(
+            Operation(shelf, lambda keeper: keeper.create(shelf, lambda s: s.configure(changes)))
+        )
 
     @app.get(SHELF, response_model=bodies.ShelfAnswer)
     async def get_shelf(shelf: Name) -> Response:
         return await do(shelf, lambda s: vars(s.shelf.options))
 
     @app.delete(SHELF)
-    async def delete_shelf(shelf: Name) -> Response:
-        """Delete a shelf, with its model and its history."""
-        return await do(shelf, None)
+    async def delete_shelf(shelf: Name, purge: bool = False) -> Response:
+        """Delete a shelf, with its model and its history.
+
+        It can be restored for 24 hours, unless `purge` is true.
+        """
+        remove = Keeper.purge if purge else Keeper.delete
+        return await answer(Operation(shelf, lambda keeper: remove(keeper, shelf)))
+
+    @app.post(f"{SHELF}/restore", response_model=bodies.ShelfAnswer)
+    async def restore_shelf(shelf: Name) -> Response:
+        """Bring back a shelf that was deleted in the last 24 hours."""
+        return await answer(Operation(shelf, lambda keeper: keeper.restore(shelf)))
 
     @app.put(f"{SHELF}/items")
     async def put_items(shelf: Name, body: bodies.Items | bodies.Rows) -> Response:
@@ -103,7 +114,7 @@ def add_routes(app: FastAPI, worker: Worker) -> None:
     @app.delete(SHELF + "/users/{id:path}")
     async def erase_user(shelf: Name, id: Id) -> Response:
         """Erase a user from the model, the log and the snapshot."""
-        return await do(shelf, lambda s: s.erase(id))
+        return await answer(Operation(shelf, lambda keeper: keeper.erase_user(shelf, id)))
 
     @app.get(f"{SHELF}/stats", response_model=bodies.Stats)
     async def stats(shelf: Name) -> Response:

@@ -9,10 +9,18 @@ shelves = sa.Table(
     metadata,
     # Random, so that a shelf is never mistaken for a deleted one of the same name.
     sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("name", sa.Text, nullable=False),
     # Events are numbered from this row, since sequences leave gaps and commit out of order.
     sa.Column("head", sa.BigInteger, nullable=False),
     sa.Column("snapshot", sa.BigInteger, nullable=False),  # the last event that it holds
+    sa.Column("deleted_at", sa.Double),  # null while the shelf is live
+    sa.Index(
+        "kinrank_shelves_live_name",
+        "name",
+        unique=True,
+        sqlite_where=sa.text("deleted_at IS NULL"),
+        postgresql_where=sa.text("deleted_at IS NULL"),
+    ),
 )
 
 events = sa.Table(

@@ -16,7 +16,6 @@ from kinrank.ranker import Ranker
 from kinrank.service.errors import RefusedError
 from kinrank.service.keeper import Job, Keeper
 from kinrank.service.options import Options, make_policy
-from kinrank.service.session import Session
 from kinrank.service.warming import warm
 
 DEFAULT = "default"
@@ -46,12 +45,15 @@ def listen(host: str, port: int) -> socket.socket:
 
 def prepare(keeper: Keeper, start: Start | None, say: Callable[[str], None]) -> dict[str, Options]:
     """Load every shelf and compile its kernels."""
-    if start and DEFAULT in keeper.names():
-        say("The shelf default exists, and goes on as it was. Change it through the API.")
-    elif start:
-        ranker = start.ranker()
-        _run(keeper, DEFAULT, lambda session: session.start_from(ranker, start.options), True)
-    shelves = {name: _run(keeper, name, lambda s: s.shelf.options) for name in keeper.names()}
+    try:
+        if start and DEFAULT in keeper.names():
+            say("The shelf default exists, and goes on as it was. Change it through the API.")
+        elif start:
+            ranker = start.ranker()
+            keeper.create(DEFAULT, lambda session: session.start_from(ranker, start.options))
+        shelves = {name: _options(keeper, name) for name in keeper.names()}
+    except RefusedError as refusal:
+        raise ValueError(refusal.detail) from None
     chosen = [make_policy(options.policy) for options in shelves.values() if options.policy]
     for policy in (MixtureTS(), Thompson(), *chosen):
         warm(policy)
@@ -82,10 +84,8 @@ def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> Non
         Server(config).run([listener])
 
 
-def _run(keeper: Keeper, name: str, work: Callable[[Session], Any], creates: bool = False) -> Any:
-    job = Job(name, work, creates=creates)
-    try:
-        keeper.run(name, [job])
-    except RefusedError as refusal:
-        raise ValueError(refusal.detail) from None
-    return job.outcome
+def _options(keeper: Keeper, name: str) -> Options:
+    job = Job(name, lambda session: session.shelf.options)
+    keeper.run(name, [job])
+    options: Options = job.outcome
+    return options

@@ -40,7 +40,6 @@ class Session:
     def __init__(self, shelf: Shelf, journal: Journal) -> None:
         self.shelf, self.journal = shelf, journal
         self.now = max(time.time(), shelf.time)
-        self.erased = False
 
     def start_from(self, ranker: Ranker | None, changes: dict[str, Any]) -> bool:
         """Give a new shelf its model and settings. False if it is not new."""
@@ -138,13 +137,12 @@ class Session:
         self._record("observe", {"user": user, "rewards": rewards}, key, user)
         return {"status": "accepted"}
 
-    def erase(self, user: str) -> Answer:
-        """All in one transaction, so no crash leaves a user half erased."""
-        self.erased = True
-        self.shelf.forget(user)
+    def erase(self, user: str) -> int:
+        """Erase a user from the model, the log and the snapshot, and count their events."""
         events = self.journal.erase(user)
+        self.shelf.forget(user)
         self._snapshot(self.shelf.number + 1)
-        return {"status": "erased", "events": events}
+        return events
 
     def tidy(self, expire: bool) -> bool:
         """Close windows, snapshot and prune, as far as is due. Says whether more is waiting."""

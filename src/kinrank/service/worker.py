@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import queue
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 
 from kinrank.service.database import reason
 from kinrank.service.errors import RefusedError, unavailable
-from kinrank.service.keeper import Job, Keeper
+from kinrank.service.keeper import Job, Keeper, Operation
 
 MOST_WAITING = 2_000
 MOST_TOGETHER = 500
@@ -24,7 +25,7 @@ TICK = 0.25  # seconds between rounds of tidying, which also bring other replica
 RETRY = 0.5  # seconds after a failure, in which the database is left alone
 
 log = logging.getLogger("kinrank")
-Waiting = tuple[Job, "asyncio.Future[Any]"]
+Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
 
 
 class Worker:
@@ -53,7 +54,7 @@ class Worker:
         self._queue.put(None)
         self._thread.join()
 
-    async def do(self, job: Job) -> Any:
+    async def do(self, job: Job | Operation) -> Any:
         """The job's result, once it is committed."""
         if self.waiting >= MOST_WAITING:
             raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
@@ -91,8 +92,7 @@ class Worker:
                 batch = self._queue.get(timeout=max(0.0, tidy_at - time.monotonic()))
             if batch:
                 jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
-                for _, together in itertools.groupby(jobs, _company):
-                    self._run(list(together))
+                self._run_all(jobs)
                 self._loop.call_soon_threadsafe(self._answer, batch)
                 self._finished.set()
             if time.monotonic() >= tidy_at:
@@ -100,15 +100,28 @@ class Worker:
                 tidy_at = time.monotonic() + (TICK / 25 if more else TICK)
         self._keeper.disconnect()
 
+    def _run_all(self, jobs: list[Job | Operation]) -> None:
+        """Consecutive jobs of one shelf share a transaction, and each operation has its own."""
+        for (_, kind), group in itertools.groupby(jobs, lambda job: (job.shelf, type(job))):
+            together: list[Any] = list(group)
+            if kind is Job:
+                self._run(together)
+            else:
+                for operation in together:
+                    self._operate(operation)
+
     def _run(self, jobs: list[Job]) -> None:
         outcome = self._attempt(lambda: self._keeper.run(jobs[0].shelf, jobs))
-        if outcome is not None:
+        if isinstance(outcome, RefusedError):
             for job in jobs:
                 job.outcome = RefusedError(outcome.status, outcome.detail)
-        elif jobs[0].creates or jobs[0].run is None:
-            self._attempt(self._list)
+
+    def _operate(self, operation: Operation) -> None:
+        operation.outcome = self._attempt(functools.partial(operation.run, self._keeper))
+        self._attempt(self._list)
 
     def _tidy(self) -> bool:
+        self._attempt(self._keeper.purge_expired)
         self._attempt(self._list)
         jobs = [Job(name, self._keeper.tidy) for name in self.names]
         for job in jobs:
@@ -118,11 +131,12 @@ class Worker:
     def _list(self) -> None:
         self.names = self._keeper.names()
 
-    def _attempt(self, work: Callable[[], None]) -> RefusedError | None:
+    def _attempt(self, work: Callable[[], Any]) -> Any:
+        """The result of the work, or the refusal to give in its place."""
         if self._failed_at is not None and time.monotonic() < self._failed_at + RETRY:
             return unavailable()
         try:
-            work()
+            return work()
         except RefusedError as refusal:
             return refusal
         except sa.exc.DBAPIError as error:
@@ -134,7 +148,6 @@ class Worker:
         except Exception:
             log.exception("A job failed, and was rolled back.")
             return RefusedError(500, "the service failed; its log says why")
-        return None
 
     def _answer(self, batch: list[Waiting]) -> None:
         self.waiting -= len(batch)
@@ -147,8 +160,3 @@ class Worker:
                 done.set_result(job.outcome)
         self._busy = False
         self._schedule()
-
-
-def _company(job: Job) -> object:
-    """Jobs of one shelf share a transaction, except those that make or delete it."""
-    return id(job) if job.creates or job.run is None else job.shelf
