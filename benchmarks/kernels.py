@@ -8,9 +8,9 @@ import numpy as np
 
 import kinrank
 from kinrank.kernels import cholesky
-from kinrank.kernels.items import TILE, Offer
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.lanes import padded
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.simd import padded
+from kinrank.kernels.items import TILE, CandidateSet
 from kinrank.simulation.comparison import draw_scene
 
 WORLD, ROUNDS = kinrank.worlds.LowClick(), 200_000
@@ -32,10 +32,13 @@ def score_often(offer, taste, scores, times):
 
 def main():
     vectors = draw_scene(WORLD, 0, 0).vectors
-    offer, scores = Offer.of(np.arange(len(vectors)), vectors), np.zeros(padded(len(vectors), TILE))
+    offer, scores = (
+        CandidateSet.of(np.arange(len(vectors)), vectors),
+        np.zeros(padded(len(vectors), TILE)),
+    )
     factor, taste = cholesky.matrices(dim=vectors.shape[1]), vectors[0].copy()
     for function, arguments in [
-        (Offer.score, (offer, taste, scores)),
+        (CandidateSet.score, (offer, taste, scores)),
         (cholesky.update, (factor, taste, 1.0)),
         (cholesky.add_outers, (factor, vectors, scores)),
         (cholesky.factorise, (factor, 1.0)),

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kinrank.bandit import Bandit
-from kinrank.clicks import Cascade, PositionBased
+from kinrank.core.click_models import Cascade, PositionBased
 from kinrank.policies import (
     C4TS,
     KLUCB,
@@ -26,7 +26,7 @@ from kinrank.ranking import Ranking
 if TYPE_CHECKING:
     from kinrank import bounds, worlds
     from kinrank.evaluation.comparison import compare
-    from kinrank.evaluation.judging import evaluate
+    from kinrank.evaluation.evaluate import evaluate
     from kinrank.simulation.comparison import simulate
     from kinrank.simulation.grids import Grid
     from kinrank.tables import read_items, read_log, svd_features
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Grid": "kinrank.simulation.grids",
     "compare": "kinrank.evaluation.comparison",
-    "evaluate": "kinrank.evaluation.judging",
+    "evaluate": "kinrank.evaluation.evaluate",
     "read_items": "kinrank.tables",
     "read_log": "kinrank.tables",
     "simulate": "kinrank.simulation.comparison",

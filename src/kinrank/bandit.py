@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kinrank import checks
-from kinrank.ids import Id
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id
 from kinrank.policies import Policy
 from kinrank.policies.base import ANONYMOUS
 from kinrank.ranker import Ranker
@@ -39,7 +39,7 @@ class Bandit:
         self._revealed: dict[int, tuple[Id, ...]] = {}
         for cluster in () if clusters is None else _collection(clusters):
             rows = catalog.rows("clusters", _collection(cluster)).tolist()
-            members = tuple(catalog.roster.ids[row] for row in rows)
+            members = tuple(catalog.index.ids[row] for row in rows)
             for row in rows:
                 earlier = self._revealed.get(row)
                 self._revealed[row] = (
@@ -50,13 +50,13 @@ class Bandit:
         """The arm to play."""
         ranker = self._ranker
         with ranker._lock:
-            return ranker._catalog.roster.ids[ranker._desk.best(ANONYMOUS, ranker._catalog.offer)]
+            return ranker._catalog.index.ids[ranker._desk.best(ANONYMOUS, ranker._catalog.offer)]
 
     def reveals(self, arm: Id) -> tuple[Id, ...]:
         """The arms whose rewards are seen when this one is played, itself included."""
         catalog = self._ranker._catalog
         row = catalog.row("arm", arm)
-        return self._revealed.get(row) or (catalog.roster.ids[row],)
+        return self._revealed.get(row) or (catalog.index.ids[row],)
 
     def update(self, rewards: Mapping[Id, float]) -> None:
         """Learn one round's observed rewards, each in [0, 1]."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.worlds.arms import arm_clusters
 

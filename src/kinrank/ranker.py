@@ -10,20 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from kinrank import checks, snapshot
-from kinrank.catalog import Catalog
-from kinrank.clicks import Cascade, ClickModel
-from kinrank.desk import ALL_OBSERVED, Desk
-from kinrank.engine import NONE_EXCLUDED, Engine, streams
-from kinrank.features import parse_items
-from kinrank.fingerprints import Fingerprints
-from kinrank.ids import Id, as_id, key_of, one_or_many
-from kinrank.kernels.items import UNLISTED, Offer
+from kinrank.core.call_buffer import ALL_OBSERVED, Desk
+from kinrank.core.catalog import Catalog
+from kinrank.core.click_models import Cascade, ClickModel
+from kinrank.core.engine import NONE_EXCLUDED, Engine, streams
+from kinrank.core.fingerprints import Fingerprints
+from kinrank.core.request import Limits, narrow
+from kinrank.core.settings import Settings
+from kinrank.core.users import Users
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
+from kinrank.inputs.items import parse_items
+from kinrank.kernels.items import UNLISTED, CandidateSet
+from kinrank.persistence import model_file
 from kinrank.policies import MixtureTS, Policy, Thompson
 from kinrank.ranking import Ranking, new_id
-from kinrank.requests import Limits, narrow
-from kinrank.settings import Settings
-from kinrank.users import Users
 
 Path = str | os.PathLike[str]
 
@@ -67,14 +68,14 @@ class Ranker:
         settings = Settings(policy, click_model, explore, half_life)
         engine = Engine.start(settings, listing.vectors, seed)
         catalog = Catalog.of(listing)
-        self._adopt(snapshot.State(settings, catalog, Users(engine), engine, Fingerprints()))
+        self._adopt(model_file.State(settings, catalog, Users(engine), engine, Fingerprints()))
 
-    def _adopt(self, state: snapshot.State) -> None:
+    def _adopt(self, state: model_file.State) -> None:
         self._state = state
         self._settings, self._catalog, self._users, self._engine, self._fingerprints = state
         self._by_features = self._settings.policy._needs_features
         self._slots = len(self._settings.weights)
-        self._part = Offer.empty(self._catalog.dim)
+        self._part = CandidateSet.empty(self._catalog.dim)
         self._desk = Desk(self._engine, self._catalog.dim * self._by_features)
         self._lock, self._mark = threading.Lock(), object()
 
@@ -83,7 +84,7 @@ class Ranker:
 
     def _to_bytes(self) -> bytes:
         with io.BytesIO() as file, self._lock:
-            snapshot.write(self._state, file)
+            model_file.write(self._state, file)
             return file.getvalue()
 
     def _adjust(self, explore: float, half_life: float | None) -> None:
@@ -128,7 +129,7 @@ class Ranker:
                 offer, excluded, own_ids = narrow(catalog, limits, self._part, self._by_features)
                 if own_ids:
                     self._engine.reserve_offer(len(own_ids))
-            own, ids = bool(own_ids), own_ids or catalog.roster.ids
+            own, ids = bool(own_ids), own_ids or catalog.index.ids
             places, scores, chances, vectors = self._desk.rank(
                 self._users.find(user), offer, k, excluded, own
             )
@@ -219,7 +220,7 @@ class Ranker:
             aside: `unknown_items`, `repeated_rows`, `repeated_items`, `clashing_rows` and
             `beyond_weights`.
         """
-        from kinrank.replay import replay
+        from kinrank.core.replay import replay
 
         return replay(log, self._state, self._lock)
 
@@ -248,7 +249,7 @@ class Ranker:
         """
         listing = self._catalog.parse(items)
         with self._lock:
-            self._engine.reserve(0, len(self._catalog.roster) + self._catalog.count_new(listing))
+            self._engine.reserve(0, len(self._catalog.index) + self._catalog.count_new(listing))
             self._catalog.add(listing)
 
     def remove_items(self, ids: Iterable[Id] | Id) -> None:
@@ -267,8 +268,8 @@ class Ranker:
 
     def save(self, path: Path) -> None:
         """Write the whole state, random streams included. The file is replaced all at once."""
-        with snapshot.replacing(path) as file, self._lock:
-            snapshot.write(self._state, file)
+        with model_file.replacing(path) as file, self._lock:
+            model_file.write(self._state, file)
 
     def _too_long(self, name: str, length: int) -> ValueError:
         return ValueError(f"{name} {length}, but there are {self._slots} position weights")
@@ -276,7 +277,7 @@ class Ranker:
     def _recall(self, ranking: Ranking, keys: list[str], rewards: list[float]) -> None:
         """Put a ranking's items on the desk, with the features that they had."""
         catalog, dim, count = self._catalog, self._desk.dim, len(keys)
-        vectors, listed = ranking._vectors if dim else b"", catalog.roster.rows
+        vectors, listed = ranking._vectors if dim else b"", catalog.index.rows
         rows = [listed.get(key, UNLISTED) for key in keys]
         if UNLISTED in rows and not (vectors and ranking._unlisted):
             catalog.row("ranking", keys[rows.index(UNLISTED)])
@@ -297,17 +298,17 @@ def load(path: Path, *, seed: int | None = None) -> Ranker:
             other's. What they learn from the same feedback stays the same.
     """
     draws = None if seed is None else streams(seed)[0]
-    ranker = _ranker_of(snapshot.read_path(path))
+    ranker = _ranker_of(model_file.read_path(path))
     if draws is not None:
         ranker._engine.draws = draws
     return ranker
 
 
 def from_bytes(data: bytes, name: str) -> Ranker:
-    return _ranker_of(snapshot.read(io.BytesIO(data), name))
+    return _ranker_of(model_file.read(io.BytesIO(data), name))
 
 
-def _ranker_of(state: snapshot.State) -> Ranker:
+def _ranker_of(state: model_file.State) -> Ranker:
     ranker = object.__new__(Ranker)
     ranker._adopt(state)
     return ranker

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kinrank import checks
-from kinrank.features import LARGEST_FEATURE
-from kinrank.ids import Id, as_id
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id, as_id
+from kinrank.inputs.items import LARGEST_FEATURE
 
 JSON_VERSION = 1
 LONGEST_JSON = 100_000_000

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 import pytest
 
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 
 
 class Tally(Struct):

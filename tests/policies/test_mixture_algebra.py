@@ -11,12 +11,12 @@ from scipy.stats import multivariate_normal
 
 import kinrank
 from kinrank.kernels import cholesky
-from kinrank.policies.mixture import reshaping
+from kinrank.policies.mixture import split_merge
 from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import LOG_FOUNDING_WEIGHT
-from kinrank.policies.mixture.level import Level
+from kinrank.policies.mixture.gaussian_level import GaussianLevel
 from kinrank.policies.mixture.population import Population
-from kinrank.policies.mixture.spread import Spread
+from kinrank.policies.mixture.prior_variances import PriorVariances
 
 DIM, USERS, NOISE = 8, 7, 0.2
 
@@ -117,7 +117,7 @@ def test_the_evidence_for_splitting_and_merging(case):
 
     pairs = list(itertools.combinations(set(case.labels), 2))
     for a, b in pairs:
-        found = reshaping.pair_odds(case.clusters, a, b)
+        found = split_merge.pair_odds(case.clusters, a, b)
         assert found == pytest.approx(odds(case.members(a), case.members(b)))
     splits, halves = 0, case.population.members.halves[:USERS]
     for cluster in set(case.labels):
@@ -125,14 +125,18 @@ def test_the_evidence_for_splitting_and_merging(case):
         if a and b:
             # The halves were dealt by a coin, which surprises by ln 2.
             expected = odds(a, b) + len(a + b) * math.log(2)
-            assert reshaping.split_odds(case.clusters, cluster) == pytest.approx(expected)
+            assert split_merge.split_odds(case.clusters, cluster) == pytest.approx(expected)
             splits += 1
     assert pairs
     assert splits
 
 
 def test_batches_of_children_reveal_their_variances():
-    rng, level, spread = np.random.default_rng(0), Level.empty(4), Spread.empty(4, 3.0, 1.0)
+    rng, level, spread = (
+        np.random.default_rng(0),
+        GaussianLevel.empty(4),
+        PriorVariances.empty(4, 3.0, 1.0),
+    )
     true, children = np.array([0.02, 0.5, 0.1, 0.1]), []
     for _ in range(1000):
         points, message = rng.normal(size=(12, 4)), cholesky.matrices(dim=4)

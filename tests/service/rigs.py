@@ -16,10 +16,11 @@ import pytest
 import sqlalchemy as sa
 from starlette.testclient import TestClient
 
-from kinrank.service import app, database, schema
-from kinrank.service.directory import Directory
-from kinrank.service.keeper import Keeper
-from kinrank.service.shelf import Shelf
+from kinrank.service.http import app
+from kinrank.service.shelves.shelf import Shelf
+from kinrank.service.shelves.store import ShelfStore
+from kinrank.service.storage import database, schema
+from kinrank.service.storage.directory import Directory
 
 SHELF = "/v1/shelves/default"
 KEYS = {"KINRANK_CLIENT_KEY": "client-key-for-tests", "KINRANK_ADMIN_KEY": "admin-key-for-tests"}
@@ -116,10 +117,10 @@ class Calls:
 @contextlib.contextmanager
 def in_process(url, keys=None):
     with database.opened(url, serving=True) as engine:
-        keeper = Keeper(engine)
-        with TestClient(app.make_app(keeper, keys), base_url="http://localhost") as http:
+        store = ShelfStore(engine)
+        with TestClient(app.make_app(store, keys), base_url="http://localhost") as http:
             calls = Calls(http)
-            calls.model = lambda: keeper._shelves["default"].model
+            calls.model = lambda: store._shelves["default"].model
             yield calls
 
 
@@ -147,7 +148,7 @@ def stored(url, name="default"):
 
 def tallies(model):
     """A counting policy's exposures and clicks."""
-    counts, ids = model._engine.model, model._catalog.roster.ids
+    counts, ids = model._engine.model, model._catalog.index.ids
     pairs = {id: (counts.exposures[row], counts.rewards[row]) for row, id in enumerate(ids)}
     return {id: pair for id, pair in pairs.items() if any(pair)}
 
@@ -156,7 +157,7 @@ class Server:
     """`kinrank serve` in a process of its own. It snapshots often, so that tests meet snapshots."""
 
     SCRIPT = (
-        "import kinrank.cli, kinrank.service.session as session;"
+        "import kinrank.cli, kinrank.service.shelves.transaction as session;"
         "session.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
     )
 

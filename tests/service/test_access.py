@@ -3,8 +3,8 @@
 import pytest
 from rigs import KEYS, SHELF, in_process
 
-from kinrank.service import worker
-from kinrank.service.guard import Keys
+from kinrank.service.http.access import Keys
+from kinrank.service.shelves import worker
 
 CLIENT, ADMIN = KEYS.values()
 

@@ -8,7 +8,7 @@ from every import POLICIES, each, play, same, shelf
 
 import kinrank
 from kinrank import Ranker, Ranking
-from kinrank.service.showings import Showing
+from kinrank.service.shelves.open_ranking import OpenRanking
 
 EXACT = [p for p in POLICIES if not isinstance(p, kinrank.MixtureTS) and not hasattr(p, "split")]
 EXACT += [kinrank.C4TS(split=1e6)]
@@ -29,7 +29,7 @@ def test_reports_in_any_order_and_at_any_age(policy, click_model, half_life):
             for _ in range(2)
         )
         whole.feedback(Ranking("", "ann", (5, 6, 7, 8), ()), [5, 6], seen=3)
-        showing = Showing(0, "ann", [5, 6, 7, 8], False, "")
+        showing = OpenRanking(0, "ann", [5, 6, 7, 8], False, "")
         for clicked, seen in reports:
             report(showing, parts, clicked, seen)
             for ranker, step in itertools.product((whole, parts), range(7)):
@@ -44,7 +44,7 @@ def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():
         user, items = step % 6, rng.permutation(10)[:4].tolist()
         clicked = [i for i in items if rng.random() < 0.5 * shelf(10)[i, user % 2]][:1]
         whole.feedback(Ranking("", user, tuple(items), ()), clicked)
-        showing = Showing(0, user, items, True, "")
+        showing = OpenRanking(0, user, items, True, "")
         report(showing, parts, [], None)
         report(showing, parts, clicked, None)
     for user in range(6):

@@ -15,7 +15,7 @@ import pytest
 from every import shelf
 from rigs import KEYS, Calls, eventually, journal, stored, tallies
 
-from kinrank.service.shelf import Shelf
+from kinrank.service.shelves.shelf import Shelf
 
 ITEMS = {f"i{row}": vector for row, vector in enumerate(shelf(12).tolist())}
 POLICIES = {"counts": "Thompson", "mixture": "MixtureTS"}

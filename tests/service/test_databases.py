@@ -19,7 +19,7 @@ def clock_from(start):
     """So that the files never grow older than their retention period."""
     shift = start - time.time()
     clock = types.SimpleNamespace(time=lambda: time.time() + shift)
-    return mock.patch("kinrank.service.session.time", clock)
+    return mock.patch("kinrank.service.shelves.transaction.time", clock)
 
 
 def fill(service):

@@ -5,7 +5,7 @@ import pytest
 from rigs import in_process
 
 import kinrank
-from kinrank.engine import streams
+from kinrank.core.engine import streams
 from kinrank.simulation.comparison import draw_scene
 
 ROUNDS, K = 1000, 3

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from every import same
 from rigs import Calls, eventually, everything_in, in_process, journal, stored, tallies
 
-from kinrank.service import database, schema
+from kinrank.service.storage import database, schema
 
 ROWS = [
     {"id": "7", "title": "Tea", "features": [1, 0]},

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import kinrank
-from kinrank import snapshot
+from kinrank.persistence import model_file
 from kinrank.policies import POLICIES
 
 FOLDER = Path(__file__).parent / "formats"
@@ -29,7 +29,7 @@ def facts(ranker, ranking):
     return json.loads(json.dumps(found))
 
 
-@pytest.mark.parametrize("version", range(1, snapshot.VERSION + 1))
+@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
 def test_an_old_file_opens(version, tmp_path):
     with zipfile.ZipFile(FOLDER / f"version{version}.zip") as archive:
         archive.extractall(tmp_path)
@@ -52,7 +52,7 @@ def write_archive():
     policies["per-user"] = kinrank.CascadeLinTS(per_user=True)
     grid, expectations = kinrank.PositionBased([1, 0.7, 0.4]), {}
     with zipfile.ZipFile(
-        FOLDER / f"version{snapshot.VERSION}.zip", "x", zipfile.ZIP_LZMA
+        FOLDER / f"version{model_file.VERSION}.zip", "x", zipfile.ZIP_LZMA
     ) as archive:
         for name, policy in policies.items():
             ranker = kinrank.Ranker(

@@ -13,7 +13,8 @@ import pytest
 from every import every_policy, play, same, shelf
 
 import kinrank
-from kinrank import Ranker, snapshot
+from kinrank import Ranker
+from kinrank.persistence import model_file
 
 SETTINGS = {"explore": 0.2, "half_life": 70, "click_model": kinrank.PositionBased([1, 0.7, 0.4])}
 TESTS = Path(__file__).parents[1]
@@ -67,12 +68,12 @@ def test_every_cut_and_every_changed_byte_is_noticed(saved):
         changed = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
         for damaged in (whole[:place], changed, whole + b"\0"):
             with pytest.raises(ValueError, match=r"not a kinrank model|newer|cut short or corrupt"):
-                snapshot.read(io.BytesIO(damaged), "it")
+                model_file.read(io.BytesIO(damaged), "it")
 
 
 def test_a_newer_file_and_another_kind_of_file_say_what_they_are(saved):
     whole = bytearray(saved.read_bytes())
-    whole[len(snapshot.MAGIC)] = snapshot.VERSION + 1
+    whole[len(model_file.MAGIC)] = model_file.VERSION + 1
     saved.write_bytes(whole)
     with pytest.raises(ValueError, match="from a newer kinrank"):
         kinrank.load(saved)
@@ -83,11 +84,11 @@ def test_a_newer_file_and_another_kind_of_file_say_what_they_are(saved):
 
 def test_a_pickle_in_the_file_is_never_run(saved):
     with saved.open("r+b") as file:
-        file.truncate(snapshot._BODY)
-        file.seek(snapshot._BODY)
+        file.truncate(model_file._BODY)
+        file.seek(model_file._BODY)
         np.savez(file, header=np.array([{}], object))
-        digest = snapshot._digest(file)
-        file.seek(snapshot._DIGEST)
+        digest = model_file._digest(file)
+        file.seek(model_file._DIGEST)
         file.write(digest)
     with pytest.raises(ValueError, match="allow_pickle=False"):
         kinrank.load(saved)

@@ -16,7 +16,8 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 from kinrank import UCB1, CascadeLinTS, Grid, Thompson, simulate
-from kinrank.simulation import cluster, source
+from kinrank.simulation import source
+from kinrank.simulation.backends import dask
 from kinrank.worlds import Arms, ClusteredUsers, Ratings
 
 SMALL = ClusteredUsers(items=30, dim=5, users=6)
@@ -143,7 +144,7 @@ def test_a_worker_with_another_source_is_refused(client, monkeypatch, late):
 
     addresses = list(client.nthreads())[: 2 if late else 1]
     if late:
-        monkeypatch.setattr(cluster, "_check_sources", lambda client: None)
+        monkeypatch.setattr(dask, "_check_sources", lambda client: None)
     client.run(pretend, "edited", workers=addresses)
     try:
         with pytest.raises(ValueError, match="does not have the same kinrank source") as refusal:
@@ -180,7 +181,7 @@ def test_a_cluster_without_workers_is_awaited_until_it_closes():
 
 @pytest.mark.parametrize("listens", [False, True], ids=["closed", "silent"])
 def test_an_unreachable_scheduler_is_one_message(monkeypatch, listens):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.3)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listens:

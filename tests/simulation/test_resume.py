@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from kinrank import UCB1, Grid, Thompson, simulate
-from kinrank.simulation import archive, source
+from kinrank.simulation import run_cache, source
 from kinrank.simulation.run import Run
 from kinrank.worlds import Arms, ClusteredUsers, LowClick, Ratings
 
@@ -35,14 +35,14 @@ def assert_same(one, other):
 
 @pytest.mark.parametrize("finished", [2, 8], ids=["tuning", "reporting"])
 def test_a_sweep_goes_on_after_ctrl_c(tmp_path, monkeypatch, played, finished):
-    expected, save = simulate(**SWEEP), archive.Archive.save
+    expected, save = simulate(**SWEEP), run_cache.RunCache.save
 
     def save_and_interrupt(*given):
         save(*given)
         if len(list(tmp_path.iterdir())) == finished:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(archive.Archive, "save", save_and_interrupt)
+    monkeypatch.setattr(run_cache.RunCache, "save", save_and_interrupt)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         simulate(**SWEEP, resume=tmp_path)

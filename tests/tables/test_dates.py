@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from kinrank.tables import frames, read_log
+from kinrank.inputs.formats import frames
+from kinrank.tables import read_log
 
 NOON = datetime(2024, 1, 31, 12, 30, tzinfo=UTC)
 

@@ -5,7 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from kinrank.tables import features, read_items
+from kinrank.inputs.tables import features
+from kinrank.tables import read_items
 
 SHELF = "id,title,price,weight,genres\n3,Up,2.5,10,Comedy|Family\n1,1984,4,20,Drama\n2,It,1,30,\n"
 

@@ -5,7 +5,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from kinrank.tables import frames, ordering, read_log
+from kinrank.inputs.formats import frames
+from kinrank.inputs.tables import ordering
+from kinrank.tables import read_log
 
 HEADER = "ranking_id,user,position,item,clicked\n"
 

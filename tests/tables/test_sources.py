@@ -9,7 +9,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from kinrank.tables import excel, ratings, read_ratings
+from kinrank.inputs.formats import excel
+from kinrank.inputs.tables import ratings
+from kinrank.tables import read_ratings
 
 ROWS = [("ann", "007", 4.5), ("bob", "7", 2.0)]
 COLUMNS = {"user": ["ann", "bob"], "item": ["007", "7"], "rating": [4.5, 2.0]}

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from scipy import sparse
 
+from kinrank.inputs.tables.svd import default_threshold, item_vectors
 from kinrank.tables import RatingsTable
-from kinrank.tables.svd import default_threshold, item_vectors
 
 
 def test_vectors_are_scaled_by_singular_values_and_padded_with_zeros():

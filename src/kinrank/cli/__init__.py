@@ -14,7 +14,7 @@ from kinrank.cli.rank import rank
 from kinrank.cli.reproduce import reproduce
 from kinrank.cli.serve import serve
 from kinrank.cli.simulate import simulate
-from kinrank.kernels.jit import saying_when_compiling
+from kinrank.kernels.compiler.jit import saying_when_compiling
 
 app = typer.Typer(
     help="Learn, click by click, which few items to show each user.",

@@ -7,9 +7,9 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from kinrank import snapshot
 from kinrank.cli import options
 from kinrank.cli.output import as_text, say
+from kinrank.persistence import model_file
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,10 +27,10 @@ def export(
 ) -> None:
     """Write a shelf's history as a click log, or its model."""
     with options.needing_extras():
-        from kinrank.service import database
         from kinrank.service import export as history
-        from kinrank.service.directory import Directory
-        from kinrank.service.shelf import Shelf
+        from kinrank.service.shelves.shelf import Shelf
+        from kinrank.service.storage import database
+        from kinrank.service.storage.directory import Directory
 
     model = model or out.suffix.lower() == ".model"
     if not model and out.suffix.lower() not in LOGS:
@@ -38,18 +38,18 @@ def export(
     counts: Counter[str] = Counter()
     with options.needing_extras(), database.opened(db, False) as engine, engine.begin() as reading:
         options.check_output(out, Path(engine.url.database or ""))
-        journal = Directory(reading).live(shelf, lock=False)
-        if journal is None:
+        log = Directory(reading).live(shelf, lock=False)
+        if log is None:
             raise ValueError(f"the database has no shelf {shelf!r}")
-        state = Shelf.load(journal)
+        state = Shelf.load(log)
         if state.model is None:
             raise ValueError(f"the shelf {shelf!r} has no items yet")
         if model:
             state.model.save(out)
             print(f"Wrote {state.model!r} to {out}")
             return
-        with snapshot.replacing(out) as file:
-            _write(history.frames(journal, state, counts), file, out.suffix.lower())
+        with model_file.replacing(out) as file:
+            _write(history.frames(log, state, counts), file, out.suffix.lower())
     print(f"Wrote {counts['rankings']:,} rankings to {out}")
     for reason, words in history.LEFT_OUT.items():
         if counts[reason]:

@@ -25,7 +25,7 @@ def learn(
     seed: Annotated[int | None, Option(help="Makes the model repeatable.")] = None,
 ) -> None:
     """Build a model from a catalogue and a click log."""
-    from kinrank.replay import SET_ASIDE
+    from kinrank.core.replay import SET_ASIDE
 
     options.check_output(out, items, log)
     ranker = Ranker(

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from kinrank import checks, clicks, policies
+from kinrank import policies
 from kinrank.cli.output import say
+from kinrank.core import click_models
+from kinrank.inputs import checks
 
 if TYPE_CHECKING:
     from kinrank import tables
@@ -70,14 +72,14 @@ def policy(name: str | None) -> policies.Policy | None:
     return None if name is None else checks.named("--policy", name, policies.POLICIES)()
 
 
-def click_model(weights: str | None) -> clicks.ClickModel:
+def click_model(weights: str | None) -> click_models.ClickModel:
     if weights is None:
-        return clicks.Cascade()
+        return click_models.Cascade()
     try:
         numbers = [float(weight) for weight in weights.split(",")]
     except ValueError:
         raise ValueError(f"--weights takes numbers such as 1,0.6,0.4, not {weights!r}") from None
-    return clicks.PositionBased(numbers)
+    return click_models.PositionBased(numbers)
 
 
 def check_output(out: Path, *inputs: Path) -> None:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kinrank import checks
 from kinrank.cli import options
 from kinrank.cli.output import say
+from kinrank.inputs import checks
 from kinrank.ranker import Ranker, load
 
 
@@ -39,10 +39,13 @@ def serve(
 ) -> None:
     """Rank and learn over HTTP. Each option can be set in the environment, as KINRANK_PORT."""
     with options.needing_extras():
-        from kinrank.service import app, bodies, database, guard, keeper, server
         from kinrank.service import demo as demonstration
+        from kinrank.service import server
+        from kinrank.service.http import access, app, bodies
+        from kinrank.service.shelves import store
+        from kinrank.service.storage import database
 
-    keys = guard.Keys.checked(client_key, admin_key, host)
+    keys = access.Keys.checked(client_key, admin_key, host)
     checks.whole("--port", port, 0, 65_535)
     if (items is not None) + (model is not None) + demo > 1:
         raise ValueError("give only one of --items, --model and --demo")
@@ -72,7 +75,7 @@ def serve(
             folder = stack.enter_context(tempfile.TemporaryDirectory()) if demo else "."
             db = f"sqlite:///{Path(folder, 'kinrank.db')}"
         with options.needing_extras():
-            shelves = keeper.Keeper(stack.enter_context(database.opened(db, serving=True)))
+            shelves = store.ShelfStore(stack.enter_context(database.opened(db, serving=True)))
         found = server.prepare(shelves, start, say)
         if demo and not found[server.DEFAULT].demo:
             raise ValueError("this database has a real shelf, which --demo would fill with clicks")

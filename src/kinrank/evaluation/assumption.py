@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
+from kinrank.evaluation.adaptive_weights import regulars
 from kinrank.evaluation.lists import Lists, Mask, ratio, sums
-from kinrank.evaluation.pacing import regulars
 from kinrank.kernels.arrays import Floats, Ints
 
 GROUPS = 5  # the fifth slot stands for all below it too

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from kinrank import checks
 from kinrank.evaluation import reading
-from kinrank.evaluation.judging import LEAK, Judge
+from kinrank.evaluation.evaluate import LEAK, Judge
 from kinrank.evaluation.leakage import has_learned
 from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
-from kinrank.ids import Id
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id
+from kinrank.inputs.tables.log import read_log
 from kinrank.ranker import Ranker
-from kinrank.tables import read_log
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

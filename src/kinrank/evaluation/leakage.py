@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import bdtrc
 
+from kinrank.core.fingerprints import RUN, click_digest, digest
 from kinrank.evaluation.lists import Lists
-from kinrank.fingerprints import RUN, click_digest, digest
 from kinrank.kernels.arrays import Ints
 from kinrank.ranker import Ranker
 

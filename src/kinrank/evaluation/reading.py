@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinrank.core.replay import coded
 from kinrank.evaluation.lists import Lists, Mask
-from kinrank.replay import coded
-from kinrank.tables import Log
+from kinrank.inputs.tables.log import Log
 
 CHANCES = ("propensity", "slot_propensity")
 LEAST_CHANCE = 1e-100  # so that the square of a weight is still a number

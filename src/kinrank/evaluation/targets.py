@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinrank import checks
+from kinrank.core.request import Limits, narrow
 from kinrank.evaluation.lists import Lists, Mask
-from kinrank.ids import key_of, one_or_many
+from kinrank.inputs import checks
+from kinrank.inputs.ids import key_of, one_or_many
+from kinrank.inputs.tables.lists import read_lists
 from kinrank.kernels.arrays import Floats, Ints
+from kinrank.persistence.model_file import MAGIC
 from kinrank.ranker import Ranker
-from kinrank.requests import Limits, narrow
-from kinrank.snapshot import MAGIC
-from kinrank.tables.lists import read_lists
 
 Target = Ranker | dict[str | None, list[str]]
 

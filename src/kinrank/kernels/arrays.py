@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH, intrinsic, load, store, total
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import WIDTH, intrinsic, load, store, total
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]

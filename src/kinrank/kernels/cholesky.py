@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, fill, span, tail
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH, gather, lane, load, store, total
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, store, total
 
 
 def matrices(*counts: int, dim: int) -> Floats:

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Ints, Links, grown
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
 
 END = -1
 

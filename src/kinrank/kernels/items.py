@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, Singles, copy, dot, grown
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import load_32, padded, store
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import load_32, padded, store
+from kinrank.kernels.compiler.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
 UNLISTED = -1  # the row of a candidate that is known only by the vector that it brought
 NOTES = 6
 
 
-class Offer(Struct):
+class CandidateSet(Struct):
     """The items that a request may choose from, at positions 0 to `count` − 1."""
 
     count: int
@@ -53,7 +53,7 @@ class Offer(Struct):
             self._set(positions[i], rows[i], vectors[i])
 
     @kernel
-    def take(self, source: "Offer", positions: Ints) -> None:
+    def take(self, source: "CandidateSet", positions: Ints) -> None:
         """Become a part of another offer."""
         self.count = positions.size
         for i in range(positions.size):
@@ -133,7 +133,7 @@ class Observations(Struct):
                 setattr(self, name, grown(getattr(self, name), slots))
 
     @kernel
-    def take(self, offer: Offer, positions: Ints, count: int) -> None:
+    def take(self, offer: CandidateSet, positions: Ints, count: int) -> None:
         """Fill the first slots with items of an offer, each looked at for certain."""
         self.count = count
         for slot in range(count):
@@ -142,7 +142,7 @@ class Observations(Struct):
             copy(offer.vectors[positions[slot]], self.vectors[slot])
 
     @inlined
-    def append(self, offer: Offer, position: int, exposure: float, reward: float) -> None:
+    def append(self, offer: CandidateSet, position: int, exposure: float, reward: float) -> None:
         slot = self.count
         self.rows[slot] = offer.rows[position]
         self.exposures[slot], self.rewards[slot] = exposure, reward

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, local, span
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import WIDTH, count_bits, larger, load, load_32, reaching, store
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import WIDTH, count_bits, larger, load, load_32, reaching, store
 
 EXCLUDED = -math.inf
 _BLOCK = 32

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.items import Observations, Offer
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.kernels.items import CandidateSet, Observations
 
 # Users are numbered from 0 when they first give feedback. These two stand for the rest.
 ANONYMOUS = -1
@@ -29,11 +29,11 @@ class Model(Struct):
         """Make room for this many users and catalogue rows, since kernels cannot."""
         raise NotImplementedError
 
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         """Kernel: score each offered item, with exploration. Changes nothing learned."""
         raise NotImplementedError
 
-    def estimate(self, user: int, offer: Offer, scores: Floats) -> None:
+    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
         """Kernel: estimate each offered item's attraction."""
         raise NotImplementedError
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, decay, grown
-from kinrank.kernels.items import Observations, Offer
-from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.items import CandidateSet, Observations
 from kinrank.policies.base import Model
 
 
@@ -41,7 +41,7 @@ class Counts(Model):
         return reward
 
     @kernel
-    def estimate(self, user: int, offer: Offer, scores: Floats) -> None:
+    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
         for j in range(offer.count):
             scores[j] = self.mean(offer.rows[j])
 

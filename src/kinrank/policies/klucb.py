@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats
-from kinrank.kernels.items import Offer
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.items import CandidateSet
 from kinrank.policies.base import Model, Policy
 from kinrank.policies.counts import Counts
 
@@ -33,7 +33,7 @@ class KLUCB(Policy):
 
 class KLUCBModel(Counts):
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         budget = math.log(max(self.rounds, 1.0))
         if self.rounds >= 3:
             budget += 3 * math.log(budget)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, fill
-from kinrank.kernels.items import Offer
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.items import CandidateSet
 from kinrank.policies.base import Model, Policy
 from kinrank.policies.counts import Counts
 
@@ -28,5 +28,5 @@ class Random(Policy):
 
 class RandomModel(Counts):
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         fill(scores[: offer.count], 0.0)

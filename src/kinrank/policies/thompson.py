@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
-from kinrank.kernels.items import Offer
-from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.items import CandidateSet
 from kinrank.policies.base import LARGEST_SETTING, Model, Policy
 from kinrank.policies.counts import Counts
 
@@ -56,7 +56,7 @@ class ThompsonModel(Counts):
         return reward
 
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         for j in range(offer.count):
             hits = self.rewards[offer.rows[j]]
             misses = self.trials(offer.rows[j]) - hits

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats
-from kinrank.kernels.items import Offer
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.items import CandidateSet
 from kinrank.policies.base import Model, Policy
 from kinrank.policies.counts import Counts
 
@@ -32,7 +32,7 @@ class TSCascade(Policy):
 
 class TSCascadeModel(Counts):
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         shared = rng.standard_normal()
         budget = math.log(max(self.rounds, 1.0) + 1)
         for j in range(offer.count):

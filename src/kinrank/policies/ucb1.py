@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
-from kinrank.kernels.items import Offer
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.items import CandidateSet
 from kinrank.policies.base import LARGEST_SETTING, Model, Policy
 from kinrank.policies.counts import Counts
 
@@ -43,7 +43,7 @@ class UCB1Model(Counts):
     c: float
 
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         budget = self.c * math.log(max(self.rounds, 1.0))
         for j in range(offer.count):
             row = offer.rows[j]

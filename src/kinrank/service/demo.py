@@ -7,13 +7,13 @@ import itertools
 import numpy as np
 import polars as pl
 
+from kinrank.inputs.tables.items import read_items
 from kinrank.ranker import Ranker
-from kinrank.service import bodies
 from kinrank.service.errors import RefusedError
-from kinrank.service.keeper import Job
-from kinrank.service.routes import ranking_job
-from kinrank.service.worker import Worker
-from kinrank.tables import read_items
+from kinrank.service.http import bodies
+from kinrank.service.http.routes import ranking_job
+from kinrank.service.shelves.store import Job
+from kinrank.service.shelves.worker import Worker
 
 THEMES = ("Garden", "Space", "Jazz", "Baking", "Cycling", "Ocean")
 FORMS = ("poster", "book", "mug", "puzzle", "calendar", "notebook", "print", "tote bag")

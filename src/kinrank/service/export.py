@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from kinrank.service.journal import Journal
-from kinrank.service.shelf import Shelf
-from kinrank.service.showings import Showing
+from kinrank.service.shelves.open_ranking import OpenRanking
+from kinrank.service.shelves.shelf import Shelf
+from kinrank.service.storage.event_log import EventLog
 
 SCHEMA = pl.Schema(
     {
@@ -34,9 +34,9 @@ LEFT_OUT = {
 FRAME_ROWS = 100_000
 
 
-def frames(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
+def frames(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
     """At least one frame. `counts` gets the rankings written, and the keys of `LEFT_OUT`."""
-    rows = _rows(journal, shelf, counts)
+    rows = _rows(log, shelf, counts)
     microseconds = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     for number in itertools.count():
         some = list(itertools.islice(rows, FRAME_ROWS))
@@ -46,16 +46,18 @@ def frames(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.
         yield frame.with_columns(microseconds.cast(pl.Datetime("us", "UTC")))
 
 
-def _rows(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[Any, ...]]:
+def _rows(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[Any, ...]]:
     """Feedback is looked up a page of rankings at a time, so memory does not grow with the log."""
-    events = journal.after(0)
+    events = log.after(0)
     while page := list(itertools.islice(events, 2_000)):
         counts.update(event.kind for event in page if event.kind in LEFT_OUT)
         rankings = [event for event in page if event.kind == "rank"]
-        journal.forget_histories()
-        journal.look_up(f"r{event.body['id']}" for event in rankings)
+        log.forget_histories()
+        log.look_up(f"r{event.body['id']}" for event in rankings)
         for _, time, _, body in rankings:
-            showing = Showing.recalled(journal.history(f"r{body['id']}")) or Showing.of(time, body)
+            showing = OpenRanking.recalled(log.history(f"r{body['id']}")) or OpenRanking.of(
+                time, body
+            )
             # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
             counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(showing.vectors))
             user = None if showing.user is None else str(showing.user)
@@ -63,4 +65,4 @@ def _rows(journal: Journal, shelf: Shelf, counts: Counter[str]) -> Iterator[tupl
                 chance = body["propensities"][slot] if body["propensities"] else None
                 clicked, seen = slot in showing.clicks, slot < showing.displayed()
                 yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance
-    counts["gone"] = shelf.tally.rankings - counts["rankings"]
+    counts["gone"] = shelf.counters.rankings - counts["rankings"]

@@ -14,9 +14,9 @@ from fastapi import FastAPI
 from kinrank.policies import MixtureTS, Thompson
 from kinrank.ranker import Ranker
 from kinrank.service.errors import RefusedError
-from kinrank.service.keeper import Job, Keeper
-from kinrank.service.options import Options, make_policy
-from kinrank.service.warming import warm
+from kinrank.service.shelves.options import Options, make_policy
+from kinrank.service.shelves.precompile import warm
+from kinrank.service.shelves.store import Job, ShelfStore
 
 DEFAULT = "default"
 DRAINING = 20  # seconds for which a stop waits for requests under way
@@ -43,15 +43,17 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def prepare(keeper: Keeper, start: Start | None, say: Callable[[str], None]) -> dict[str, Options]:
+def prepare(
+    store: ShelfStore, start: Start | None, say: Callable[[str], None]
+) -> dict[str, Options]:
     """Load every shelf and compile its kernels."""
     try:
-        if start and DEFAULT in keeper.names():
+        if start and DEFAULT in store.names():
             say("The shelf default exists, and goes on as it was. Change it through the API.")
         elif start:
             ranker = start.ranker()
-            keeper.create(DEFAULT, lambda session: session.start_from(ranker, start.options))
-        shelves = {name: _options(keeper, name) for name in keeper.names()}
+            store.create(DEFAULT, lambda session: session.start_from(ranker, start.options))
+        shelves = {name: _options(store, name) for name in store.names()}
     except RefusedError as refusal:
         raise ValueError(refusal.detail) from None
     chosen = [make_policy(options.policy) for options in shelves.values() if options.policy]
@@ -84,8 +86,8 @@ def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> Non
         Server(config).run([listener])
 
 
-def _options(keeper: Keeper, name: str) -> Options:
+def _options(store: ShelfStore, name: str) -> Options:
     job = Job(name, lambda session: session.shelf.options)
-    keeper.run(name, [job])
+    store.run(name, [job])
     options: Options = job.outcome
     return options

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import Policy
-from kinrank.simulation.archive import Archive
+from kinrank.simulation.backends.threads import on_threads
 from kinrank.simulation.grids import Grid
 from kinrank.simulation.plan import Job, Plan, Play
 from kinrank.simulation.plan import draw_scene as draw_scene
 from kinrank.simulation.progress import progress_bar
 from kinrank.simulation.result import Result, Tuning
-from kinrank.simulation.threads import on_threads
+from kinrank.simulation.run_cache import RunCache
 from kinrank.worlds.base import World
 
 MOST_ROUNDS = 10**12
@@ -74,7 +74,7 @@ def simulate(
         )
     entrants, places = _spread(policies)
     plan = Plan(world, entrants, rounds, k, seed)
-    archive = None if resume is None else Archive(resume, plan)
+    archive = None if resume is None else RunCache(resume, plan)
 
     with (
         _player(plan, workers, client) as play,
@@ -122,7 +122,7 @@ def _player(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Pla
     if client is None:
         return on_threads(plan, workers)
     try:
-        from kinrank.simulation.cluster import on_cluster
+        from kinrank.simulation.backends.dask import on_cluster
     except ModuleNotFoundError as error:
         raise ValueError(
             f"a Dask cluster needs {error.name}, from the extra kinrank[dask]. "

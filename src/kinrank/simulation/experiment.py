@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from kinrank import checks, worlds
+from kinrank import worlds
+from kinrank.inputs import checks
 from kinrank.policies import (
     C4TS,
     POLICIES,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.policies import Policy
 
 MOST_COMBINATIONS = 1_000

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from kinrank import checks
-from kinrank.engine import Engine
-from kinrank.features import as_vectors
+from kinrank.core.engine import Engine
+from kinrank.inputs import checks
+from kinrank.inputs.items import as_vectors
 from kinrank.kernels.arrays import Floats, Ints
-from kinrank.simulation.stage import Stage
+from kinrank.simulation.loop import SimulationLoop
 from kinrank.worlds.base import MOST_USERS, Scene, check_size
 
 
@@ -27,7 +27,7 @@ class PlainWorld:
         if getattr(world, "clusters", None) is not None:
             self.clusters = _one_each("the world's clusters", world.clusters, users).astype(int)
 
-    def prepare(self, stage: Stage, user: int) -> None:
+    def prepare(self, stage: SimulationLoop, user: int) -> None:
         given = self._world.attractions(user, stage.round)
         attractions = _one_each("the world's attractions", given, stage.offer.count)
         if attractions.min() < 0 or attractions.max() > 1:
@@ -44,8 +44,8 @@ class PlainPolicy:
     ) -> None:
         self._learner = _having(make(vectors.copy(), rng), "policy", "scores", "learn")
 
-    def serve(self, stage: Stage, user: int, engine: Engine) -> None:
-        """`Stage.serve`, with the engine left only to pick the best scores."""
+    def serve(self, stage: SimulationLoop, user: int, engine: Engine) -> None:
+        """`SimulationLoop.serve`, with the engine left only to pick the best scores."""
         count, seen = stage.offer.count, engine.seen
         engine.scores[:count] = _one_each("a policy's scores", self._learner.scores(user), count)
         engine.choose(stage.offer, stage.k, stage.examined[user, : stage.examined_count[user]])

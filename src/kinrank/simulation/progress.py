@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from kinrank.kernels.jit import saying_when_compiling
+from kinrank.kernels.compiler.jit import saying_when_compiling
 
 
 @contextlib.contextmanager

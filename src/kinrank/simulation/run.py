@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.engine import Engine
+from kinrank.core.engine import Engine
+from kinrank.core.settings import Settings
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.policies import Policy, Random
-from kinrank.settings import Settings
+from kinrank.simulation.loop import SimulationLoop
 from kinrank.simulation.plain import PlainPolicy, PlainWorld
 from kinrank.simulation.recovery import adjusted_rand_index
-from kinrank.simulation.stage import Stage
 from kinrank.worlds.base import Scene
 
 MEASURES = ("regret", "click_rate", "clusters", "recovery")
@@ -47,7 +47,7 @@ class Run:
         if not isinstance(policy, Policy):
             self._plain_policy = PlainPolicy(policy, scene.vectors, _stream(seeds.policy))
             policy = Random()
-        self.stage = Stage.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
+        self.stage = SimulationLoop.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
         self.engine = Engine.start(Settings(policy), scene.vectors, seeds.policy)
         self.engine.reserve(self._users, items)
         self.engine.seen.reserve(items if scene.arm_clusters else k)

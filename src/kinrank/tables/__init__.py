@@ -1,8 +1,8 @@
 """The one reader of users' files: items, click logs and ratings."""
 
-from kinrank.tables.items import Items, read_items
-from kinrank.tables.likes import svd_features
-from kinrank.tables.log import Log, read_log
-from kinrank.tables.ratings import RatingsTable, read_ratings
+from kinrank.inputs.tables.items import Items, read_items
+from kinrank.inputs.tables.likes import svd_features
+from kinrank.inputs.tables.log import Log, read_log
+from kinrank.inputs.tables.ratings import RatingsTable, read_ratings
 
 __all__ = ["Items", "Log", "RatingsTable", "read_items", "read_log", "read_ratings", "svd_features"]

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from kinrank import checks
+from kinrank.inputs import checks
+from kinrank.inputs.tables.ratings import RatingsTable, read_ratings
 from kinrank.kernels.arrays import Floats
-from kinrank.tables import RatingsTable, read_ratings
 from kinrank.worlds.base import Scene, World
 
 MOST_ARMS = 4096

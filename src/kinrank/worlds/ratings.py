@@ -9,11 +9,11 @@ import polars as pl
 from numpy.random import Generator
 from scipy import sparse
 
-from kinrank import checks
-from kinrank.features import parse_items
+from kinrank.inputs import checks
+from kinrank.inputs.items import parse_items
+from kinrank.inputs.tables.ratings import read_ratings
+from kinrank.inputs.tables.svd import check_dim, default_threshold, item_vectors
 from kinrank.kernels.arrays import Floats
-from kinrank.tables import read_ratings
-from kinrank.tables.svd import check_dim, default_threshold, item_vectors
 from kinrank.worlds.base import MOST_ITEMS, MOST_USERS, Scene, World, check_size
 
 

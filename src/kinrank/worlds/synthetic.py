@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from kinrank import checks
-from kinrank.features import MOST_FEATURES
+from kinrank.inputs import checks
+from kinrank.inputs.items import MOST_FEATURES
 from kinrank.kernels.arrays import Floats
 from kinrank.worlds.base import MOST_ITEMS, MOST_USERS, Scene, World, check_size
 

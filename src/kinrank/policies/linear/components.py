@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, copy, grown, squared_distance
+from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.items import Observations
-from kinrank.kernels.jit import inlined, kernel
 from kinrank.policies.base import NEWCOMER
 from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.sharing import Sharing

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.items import TILE, Observations, Offer
-from kinrank.kernels.jit import kernel
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.items import TILE, CandidateSet, Observations
 from kinrank.policies.base import Model
 from kinrank.policies.linear.sharing import Sharing
 
@@ -40,7 +40,7 @@ class Linear(Model):
         return self.sharing.labels(users)
 
     @kernel
-    def estimate(self, user: int, offer: Offer, scores: Floats) -> None:
+    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
         self.sharing.read(user, self.factor, self.taste)
         cholesky.solve(self.factor, self.taste)
         offer.score_exactly(self.taste, scores)
@@ -61,7 +61,7 @@ class Sampled(Linear):
     """Scores x·θ, for one θ drawn from N(V⁻¹f, exploration·V⁻¹)."""
 
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         self.sharing.read(user, self.factor, self.taste)
         cholesky.draw(self.factor, self.taste, math.sqrt(self.exploration), rng)
         offer.score(self.taste, scores)
@@ -71,7 +71,7 @@ class Optimistic(Linear):
     """Scores x·V⁻¹f + exploration·√(xᵀV⁻¹x)."""
 
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         self.sharing.read(user, self.factor, self.taste)
         cholesky.solve(self.factor, self.taste)
         offer.score(self.taste, scores)

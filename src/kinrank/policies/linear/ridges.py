@@ -7,9 +7,9 @@ import numpy as np
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, add_scaled, copy, decay, fill, grown
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.items import Observations
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
 
 
 class Ridges(Struct):

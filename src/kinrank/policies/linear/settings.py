@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from kinrank import checks
+from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies.base import LARGEST_SETTING, Model, Policy
 from kinrank.policies.linear.components import Components

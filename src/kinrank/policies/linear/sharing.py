@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, fill
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.items import Observations
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
 from kinrank.policies.base import NEWCOMER
 from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.totals import EVERYONE, Totals

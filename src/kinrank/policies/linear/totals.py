@@ -7,10 +7,10 @@ import numpy as np
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, add_scaled, copy, fill, grown, multiply
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import prefetch
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.items import Observations
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.lanes import prefetch
-from kinrank.kernels.struct import Struct
 from kinrank.policies.linear.ridges import Ridges
 
 EVERYONE = 0  # the slot of the whole population

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, add_scaled, dot, fill
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.lanes import padded
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.simd import padded
+from kinrank.kernels.compiler.struct import Struct
 
 MOST_AXES = 63  # each user costs the square of this
 SAMPLED_ITEMS = 20_000  # enough to find the principal axes

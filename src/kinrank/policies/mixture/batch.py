@@ -6,9 +6,9 @@ import numpy as np
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, add_scaled, span
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.lanes import WIDTH, gather, store
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.simd import WIDTH, gather, store
+from kinrank.kernels.compiler.struct import Struct
 
 SIZE = 8
 

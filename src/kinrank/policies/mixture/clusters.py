@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, add_scaled, copy, fill, multiply
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.struct import Struct
-from kinrank.policies.mixture.level import Level
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.mixture.gaussian_level import GaussianLevel
 from kinrank.policies.mixture.noise import Noise
 
 MOST_CLUSTERS = 32
@@ -25,7 +25,7 @@ class Clusters(Struct):
     So a split is always ready to be judged, and neither it nor a merge has to visit any user.
     """
 
-    prior: Level
+    prior: GaussianLevel
     noise: Noise
     used: int = 0  # slots from here on are empty
     halves: Floats  # (2·slots) messages
@@ -44,7 +44,7 @@ class Clusters(Struct):
     def empty(cls, dim: int) -> Self:
         slots = MOST_CLUSTERS
         return cls(
-            prior=Level.empty(dim),
+            prior=GaussianLevel.empty(dim),
             noise=Noise(),
             halves=cholesky.matrices(2 * slots, dim=dim),
             half_sizes=np.zeros(2 * slots, np.int64),

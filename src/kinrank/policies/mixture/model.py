@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill, multiply_each
-from kinrank.kernels.items import Observations, Offer
-from kinrank.kernels.jit import inlined, kernel
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.items import CandidateSet, Observations
 from kinrank.kernels.topk import top_k
 from kinrank.policies.base import Model
 from kinrank.policies.mixture.basis import Basis
@@ -60,7 +60,7 @@ class Mixture(Model):
         self.tree.population.members.clear(user)
 
     @kernel
-    def score(self, user: int, offer: Offer, rng: Generator, scores: Floats) -> None:
+    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
         tree, noise, best = self.tree, self.tree.population.clusters.noise, self.shortlist
         self._draw_taste(user, rng)
         constant = tree.basis.translate(self.drawn, self.weights)
@@ -96,7 +96,7 @@ class Mixture(Model):
         add_scaled(drawn, self.tree.taste, 1.0)
 
     @kernel
-    def estimate(self, user: int, offer: Offer, scores: Floats) -> None:
+    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
         self.tree.open(user)
         constant = self.tree.basis.translate(self.tree.taste, self.estimated)
         offer.score_exactly(self.estimated, scores)

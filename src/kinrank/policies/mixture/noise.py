@@ -1,7 +1,7 @@
 """How much rewards scatter about the model's estimates."""
 
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
 
 EVEN_PART = 0.4  # of an observation's assumed variance; the rest follows its estimate
 PRETENDED = 4.0  # observations, one of them a click, with which the estimates start

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, decay, grown, local, span, tail
-from kinrank.kernels.items import TILE, Offer
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.kernels.items import TILE, CandidateSet
 from kinrank.policies.mixture.noise import Noise
-from kinrank.policies.mixture.spread import Spread
+from kinrank.policies.mixture.prior_variances import PriorVariances
 
 GUESS = 0.15  # of the variance, in units of σ²·p(1 − p)
 DOUBT = 1.2
@@ -36,12 +36,12 @@ class Offsets(Struct):
     items: int = 0
     precision: float = 1.0
     accord: float = 1.0  # falls from 1 as users come to differ by more than offsets do
-    spread: Spread
+    spread: PriorVariances
     cursor: int = 0
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(exposures=np.zeros(1), errors=np.zeros(1), spread=Spread.empty(1, DOUBT))
+        return cls(exposures=np.zeros(1), errors=np.zeros(1), spread=PriorVariances.empty(1, DOUBT))
 
     def reserve(self, items: int) -> None:
         self.exposures = grown(self.exposures, items + 1)
@@ -60,7 +60,7 @@ class Offsets(Struct):
 
     @kernel
     def add_draws(
-        self, offer: Offer, constant: float, scale: float, rng: Generator, scores: Floats
+        self, offer: CandidateSet, constant: float, scale: float, rng: Generator, scores: Floats
     ) -> None:
         weights, errors = local(TILE, np.float32), local(TILE, np.float32)
         precision, spread, one = self.precision, np.float32(scale), np.float32(1)

@@ -17,11 +17,11 @@ from kinrank.kernels.arrays import (
     multiply,
     multiply_each,
 )
-from kinrank.kernels.jit import inlined, kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters, normalise
-from kinrank.policies.mixture.level import Level
+from kinrank.policies.mixture.gaussian_level import GaussianLevel
 from kinrank.policies.mixture.members import ABSENT, Members
 
 REVISIT = 1.3  # a user's cluster is drawn again when their rounds have grown by this factor
@@ -38,7 +38,7 @@ class Population(Struct):
     clock: float = 0.0  # −ln of how far the first data have faded
     generation: int = 0
     moved: Ints  # (halves,) where the last generation's halves are now
-    prior: Level
+    prior: GaussianLevel
     message: Floats
     factor: Floats
     share: Floats
@@ -53,7 +53,7 @@ class Population(Struct):
             clusters=Clusters.empty(dim),
             precision=np.ones(dim),
             moved=np.arange(2 * MOST_CLUSTERS),
-            prior=Level.empty(dim),
+            prior=GaussianLevel.empty(dim),
             message=cholesky.matrices(dim=dim),
             factor=cholesky.matrices(dim=dim),
             share=cholesky.matrices(dim=dim),

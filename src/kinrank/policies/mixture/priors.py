@@ -7,12 +7,12 @@ import numpy as np
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, add_scaled
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.mixture.clusters import Clusters
-from kinrank.policies.mixture.level import Level
+from kinrank.policies.mixture.gaussian_level import GaussianLevel
 from kinrank.policies.mixture.population import Population
-from kinrank.policies.mixture.spread import Spread
+from kinrank.policies.mixture.prior_variances import PriorVariances
 
 # First guesses at the variance of an attraction, in units of σ²·p(1 − p): what the features
 # together give, and what the constant gives. Each has the deviations of its log's prior.
@@ -24,9 +24,9 @@ CENTRE_PART = 0.15  # the centre's variance, over the clusters'
 
 class Priors(Struct):
     varying: int  # features
-    users: Spread
-    clusters: Spread
-    centre: Level  # the prior of the mean of the clusters' prior
+    users: PriorVariances
+    clusters: PriorVariances
+    centre: GaussianLevel  # the prior of the mean of the clusters' prior
     message: Floats
     factor: Floats
     share: Floats
@@ -38,9 +38,9 @@ class Priors(Struct):
     def empty(cls, dim: int, varying: int) -> Self:
         return cls(
             varying=varying,
-            users=Spread.empty(dim, *USER_DOUBTS),
-            clusters=Spread.empty(dim, *CLUSTER_DOUBTS),
-            centre=Level.empty(dim),
+            users=PriorVariances.empty(dim, *USER_DOUBTS),
+            clusters=PriorVariances.empty(dim, *CLUSTER_DOUBTS),
+            centre=GaussianLevel.empty(dim),
             message=cholesky.matrices(dim=dim),
             factor=cholesky.matrices(dim=dim),
             share=cholesky.matrices(dim=dim),
@@ -99,6 +99,6 @@ class Priors(Struct):
         self.centre.estimate(self.message, self.factor, prior.mean)
 
     @kernel
-    def _pool(self, prior: Level, message: Floats) -> None:
+    def _pool(self, prior: GaussianLevel, message: Floats) -> None:
         for i in range(self.pooled.size):
             self.pooled[i] = prior.precision[i] + message[i, i]

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 
 LENGTH = 16
 

@@ -8,17 +8,17 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, copy, dot, fill, multiply
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.items import Observations
-from kinrank.kernels.jit import kernel
-from kinrank.kernels.struct import Struct
 from kinrank.policies.base import ANONYMOUS
 from kinrank.policies.mixture.basis import Basis
 from kinrank.policies.mixture.batch import SIZE, Batch
 from kinrank.policies.mixture.offsets import Offsets
 from kinrank.policies.mixture.population import Population
 from kinrank.policies.mixture.priors import Priors
-from kinrank.policies.mixture.reshaping import reshape
-from kinrank.policies.mixture.survey import Survey
+from kinrank.policies.mixture.split_merge import reshape
+from kinrank.policies.mixture.split_statistics import SplitStatistics
 
 GROWTH = 0.03  # of the rounds, between the starts of two sweeps
 BATCH = 128  # users visited between two refits, at most
@@ -38,7 +38,7 @@ class Tree(Struct):
     crowd: Floats  # the message of all anonymous visitors
     offsets: Offsets
     priors: Priors
-    survey: Survey
+    survey: SplitStatistics
     rounds: float = 0.0
     waited: int = 0  # rounds since the last sweep began
     cursor: int = 0  # the next user to visit
@@ -58,7 +58,7 @@ class Tree(Struct):
             crowd=cholesky.matrices(dim=basis.dim),
             offsets=Offsets.empty(),
             priors=Priors.empty(basis.dim, basis.varying),
-            survey=Survey.empty(basis.dim),
+            survey=SplitStatistics.empty(basis.dim),
             taste=np.zeros(basis.dim),
             batch=Batch.empty(basis.dim),
         )

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from kinrank import bounds
+from kinrank.inputs.tables.ratings import read_ratings
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import UCB1, Thompson
 from kinrank.simulation import plots
@@ -25,7 +26,6 @@ from kinrank.simulation.papers.findings import (
     compare,
     regrets,
 )
-from kinrank.tables import read_ratings
 from kinrank.worlds.arms import Arms, complete_rows
 
 SEED = 0

@@ -1,0 +1,1 @@
+"""The estimators of a target's click rate, one method to a file."""

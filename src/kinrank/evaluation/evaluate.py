@@ -1,0 +1,185 @@
+"""Run every estimator, choose the one to quote, and say what is wrong with it."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from kinrank.evaluation import reading, targets
+from kinrank.evaluation.assumption import check_cascade
+from kinrank.evaluation.estimate import LARGEST_GAP, Estimate
+from kinrank.evaluation.estimators import ips
+from kinrank.evaluation.estimators.cascade import cascade
+from kinrank.evaluation.estimators.doubly_robust import doubly_robust
+from kinrank.evaluation.leakage import has_learned
+from kinrank.evaluation.lists import Lists
+from kinrank.evaluation.report import Report, percent
+from kinrank.inputs.ids import Id
+from kinrank.inputs.tables.log import read_log
+from kinrank.ranker import Ranker
+
+# In order of measured error. Only the last resort, item-in-position IPS, is biased on lists.
+PREFERRED = ("cascade", "doubly_robust", "self_normalised_ips", "item_position_ips")
+FOR_SINGLE_SLOTS = ("self_normalised_ips",)
+FEW_CLICKS = 30
+FEW_LISTS = 30
+ENOUGH_LISTS = 100  # effective ones, for an estimator to stand in for the cascade's
+
+_EXPLORE = (
+    "Serve with explore above 0, as in Ranker(..., explore=0.1) or a shelf's explore setting, "
+    "and log each slot's propensity."
+)
+_BIASED = (
+    "Only item-in-position IPS has support. It ignores that a click takes clicks from the slots "
+    "below, so it overrates a good target."
+)
+LEAK = (
+    "The target was trained on this log, so its estimate is likely too high. Judge it on later "
+    "lists, or let a new ranker learn from the earlier part: compare with train (--train)."
+)
+
+
+def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -> Report:
+    """Estimate the share of a log's lists that would have been clicked under another ranker.
+
+    Args:
+        log: A click log: a table, a file's path, or what `read_log` returned.
+        target: A `Ranker`, which stands for its top k by `predict` and is left unchanged. Or fixed
+            lists: a mapping of user to ids, where None stands for everyone else; one list for all;
+            or a table or file of `user`, `position` and `item`. k is each logged list's length.
+        candidates: The target may show only these items.
+
+    >>> import kinrank, polars as pl
+    >>> log = pl.DataFrame({
+    ...     "position": 1, "item": ["tea", "coffee"] * 500, "propensity": 0.5,
+    ...     "clicked": [True, True, True, False, False, False, False, False] * 125,
+    ... })
+    >>> report = kinrank.evaluate(log, ["tea"])
+    >>> [round(number, 2) for number in (report.low, report.value, report.high)]
+    [0.46, 0.5, 0.54]
+    """
+    allowed = targets.parse_candidates(candidates)
+    parsed, notes = targets.parse_target("target", target, allowed), list[str]()
+    lists = reading.read(read_log(log), notes)
+    judge = Judge(lists, notes)
+    leaked = isinstance(parsed, Ranker) and has_learned(parsed, lists)
+    report = judge.report(parsed, allowed, [LEAK] * leaked)
+    for warning in report.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return report
+
+
+class Judge:
+    """What a log says before any target is named."""
+
+    def __init__(self, lists: Lists, notes: list[str]) -> None:
+        self.notes = list(notes)
+        self.lists = lists = reading.with_propensities(lists, self.notes)
+        self.logged = ips.logged(lists)
+        self.check = check_cascade(lists) if len(lists.layers) > 1 else None
+        if self.check and self.check.fails:
+            self.notes.append(
+                f"The cascade assumption fails on this log: {self.check.describe()}. The cascade "
+                "estimate may be biased, and its interval too narrow."
+            )
+
+    def report(
+        self, target: targets.Target, candidates: list[str] | None, notes: list[str]
+    ) -> Report:
+        notes = [*self.notes, *notes]
+        found = self._estimates(targets.plan(self.lists, target, candidates, notes))
+        usable = {
+            name: found[name]
+            for name in (FOR_SINGLE_SLOTS if self.lists.single else PREFERRED)
+            if name in found and found[name].status == "ok"
+        }
+        name = next(iter(usable), None)
+        if name == "cascade":
+            name = self._second_opinion(usable, notes)
+        if name is None:
+            notes.append(self._why_no_support(found))
+        else:
+            notes.extend(self._doubts(usable[name].clipped()))
+        if name == "item_position_ips":
+            notes.append(_BIASED)
+        if (excess := max(e.support.excess for e in found.values()) if found else 0) > 0.05:
+            notes.append(
+                f"The propensities seem too small: the target's weights average {1 + excess:.3g} "
+                "or more, where 1 is right. propensity is an item's chance given the slots above, "
+                "and slot_propensity its chance not given them; neither is a whole list's."
+            )
+        return Report(self.lists, self.logged, found, name, self.check, notes)
+
+    def _estimates(self, plan: targets.Plan) -> dict[str, Estimate]:
+        lists, found = self.lists, {}
+        if not lists.single:
+            found["cascade"] = cascade(lists, plan)
+        if lists.propensity is not None:
+            prefixes = ips.prefix_weights(lists, plan, lists.propensity)
+            # Where the weights give out, only its model is left, if the log has fed that.
+            fed = "cascade" in found and found["cascade"].status != "no support"
+            bare = fed and prefixes.support.gap > LARGEST_GAP
+            found["doubly_robust"] = doubly_robust(lists, plan, prefixes, bare)
+            found["prefix_ips"] = ips.by_slot(lists, plan, prefixes)
+            found["list_ips"], found["self_normalised_ips"] = ips.by_list(lists, plan, prefixes)
+        if lists.slot_propensity is not None:
+            slots = ips.slot_weights(lists, plan, lists.slot_propensity)
+            found["item_position_ips"] = ips.by_slot(lists, plan, slots)
+        return found
+
+    def _second_opinion(self, usable: dict[str, Estimate], notes: list[str]) -> str:
+        """Give up the cascade's precision where the log refutes it and can do without."""
+        robust = usable.get("doubly_robust")
+        if robust is None or robust.effective_size < ENOUGH_LISTS:
+            return "cascade"
+        if self.check and self.check.fails:
+            return "doubly_robust"
+        ours, theirs = usable["cascade"].interval, robust.interval
+        if ours.low <= theirs.high and theirs.low <= ours.high:
+            return "cascade"
+        notes.append(
+            f"The cascade assumption fails for this target: it gives {percent(ours.value)}, which "
+            "the doubly robust estimate rules out. Tastes may have changed during the log, or "
+            "items may affect each other."
+        )
+        return "doubly_robust"
+
+    def _why_no_support(self, found: dict[str, Estimate]) -> str:
+        if self.lists.chance is None:
+            cause = "the log has no propensities (if it does, name their column with columns)"
+        elif not self.lists.randomised:
+            cause = "the log has no randomisation, and the target differs from what it showed"
+        else:
+            coverage = max(estimate.support.coverage for estimate in found.values())
+            return (
+                f"No support: the log covers {coverage:.0%} of the target. Check that their "
+                "item ids match. Log for longer or with a higher explore, over all of the "
+                "target's items, or keep the target to the logged ones with candidates."
+            )
+        guess = any(estimate.model_only for estimate in found.values())
+        label = " The model-only estimate may mistake the logger's choices for users' tastes."
+        return f"No support: {cause}. {_EXPLORE}{label * guess}"
+
+    def _doubts(self, estimate: Estimate) -> list[str]:
+        (_, low, high), lists, doubts = estimate.interval, self.lists, []
+        if estimate.support.gap >= 0.01:
+            doubts.append(
+                f"The log lacks what the target would show in {estimate.support.gap:.0%} of its "
+                f"{lists.unit}s, and the interval is widened for that. Use explore over all of "
+                "the target's items, or keep the target to the logged ones with candidates."
+            )
+        if estimate.clicks < FEW_CLICKS or estimate.effective_size < FEW_LISTS:
+            doubt = (
+                f"Too little data: the log has {self.logged.clicks:,} click(s), and "
+                f"{estimate.clicks:,} of them bear on the target, with an effective sample size of "
+                f"{estimate.effective_size:,.0f}. Its click rate could be anything from "
+                f"{percent(low)} to {percent(high)}."
+            )
+            if 0 < (rate := self.logged.value) < 1 and estimate.effective_size:
+                # A tenth of the rate is then two standard errors.
+                needed = len(lists) / estimate.effective_size * 400 * (1 - rate) / rate
+                doubt += (
+                    f" To know it within a tenth takes about {float(f'{needed:.2g}'):,.0f} "
+                    f"{lists.unit}s logged in this way."
+                )
+            doubts.append(doubt)
+        return doubts

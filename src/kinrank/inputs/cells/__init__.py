@@ -1,0 +1,1 @@
+"""Reads a column's cells as ids, truth values, numbers or dates."""

@@ -1,0 +1,110 @@
+"""Cells as instants in UTC. A time with no zone is taken as UTC."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, datetime
+
+import polars as pl
+import pyarrow as pa
+
+from kinrank.inputs.formats.source import Column
+
+INSTANT = pl.Datetime("us", "UTC")
+
+_FIX = "Write it as 2024-01-31 13:45:00, or as seconds since 1970."
+_PARTS = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<day>.+?)"
+    r"(?:(?:T|,? +)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]+))?)?\s*(?<half>[ap]m)?"
+    r"\s*(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?)?$"
+)
+# 01/02/2024 and 01-02-2024 put the month first in some countries. 01.02.2024 does not.
+_EITHER_ORDER = r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/][0-9]{4}\b"
+_DAY_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+def day_comes_first(batches: Iterable[Column]) -> bool | None:
+    """Whether 01/02/2024 is in February, going by the first date that can be read only one way."""
+    for column in batches:
+        pairs = column.values.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int8)
+        telling = pairs.filter(pl.max_horizontal(pl.all()) > 12)
+        if telling.height:
+            return bool(telling.item(0, 0) > 12)
+    return None
+
+
+def to_instants(column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
+    """`day_first` may read the whole column, so it is called only when a date needs it."""
+    column.refuse_empty()
+    values = column.values
+    if isinstance(values.dtype, pl.Datetime) or values.dtype == pl.Date:
+        return values.cast(INSTANT)
+    if values.dtype.is_numeric():
+        return _since_1970(column, values)
+    text = column.text("dates and times")
+    for number in (pl.Int64, pl.Float64):
+        if not any(part.cast(number, strict=False).has_nulls() for part in (text[:1], text)):
+            return _since_1970(column, text.cast(number))
+    # Arrow reads a batch of plain ISO 8601 many times as fast as the general way does.
+    for zone in ("UTC", None):
+        with suppress(pa.ArrowInvalid):
+            text[:1].to_arrow().cast(pa.timestamp("us", zone))  # Failing on every cell is slow.
+            return pl.Series(text.to_arrow().cast(pa.timestamp("us", zone))).cast(INSTANT)
+    return _parse(column, text, day_first)
+
+
+def _since_1970(column: Column, numbers: pl.Series) -> pl.Series:
+    size = numbers.cast(pl.Float64).abs()
+    column.refuse(~(size < 9e18), f"is not a time. {_FIX}")
+    whole = numbers.dtype.is_integer()
+    count = pl.lit(numbers.cast(pl.Int64 if whole else pl.Float64))
+    # Any date from 1973 to 5138 has a size that tells seconds, ms, µs and ns apart.
+    micros = (
+        pl.when(size < 1e11).then(count * 1_000_000)
+        .when(size < 1e14).then(count * 1_000)
+        .when(size < 1e17).then(count)
+        .otherwise(count // 1_000)
+    )  # fmt: skip
+    return pl.select(micros.round().cast(pl.Int64).cast(INSTANT)).to_series()
+
+
+def _parse(column: Column, text: pl.Series, day_first: Callable[[], bool | None]) -> pl.Series:
+    parts = text.str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+    days: dict[str, date | None] = {}
+    for day in parts["day"].drop_nulls().unique(maintain_order=True):
+        numeric = "%d %m %Y"
+        if pair := re.match(_EITHER_ORDER, day):
+            if day_first() is None and int(pair[1]) != int(pair[2]):
+                column.refuse(
+                    parts["day"] == day,
+                    f"is ambiguous: no date in the column shows whether days or months come "
+                    f"first. {_FIX}",
+                )
+            numeric = "%d %m %Y" if day_first() else "%m %d %Y"
+        days[day] = _day(day, (numeric, *_DAY_FORMATS))
+        if days[day] is None:
+            break
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "pm"
+    hour = pl.coalesce(number("hour") % 12 + 12 * afternoon.cast(pl.Int64), number("hour"))
+    offset = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
+    micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    midnight = pl.col("day").replace_strict(days, default=None, return_dtype=pl.Date).cast(INSTANT)
+    time = pl.duration(
+        hours=hour, minutes=number("minute") - offset, seconds=number("second"), microseconds=micros
+    )
+    instants = parts.select(midnight + time).to_series()
+    column.refuse(instants.is_null(), f"is not a date, or not in the others' order. {_FIX}")
+    return instants
+
+
+def _day(text: str, formats: Iterable[str]) -> date | None:
+    words = " ".join(re.split(r"[-/., ]+", text))
+    for spelling in formats:
+        with suppress(ValueError):
+            return datetime.strptime(words, spelling).date()
+    return None

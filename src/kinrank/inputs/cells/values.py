@@ -1,0 +1,103 @@
+"""Cells as ids and as truth values."""
+
+import polars as pl
+
+from kinrank.inputs.formats.source import Column
+
+MAX_ID_LENGTH = 1_000
+# An integer in its one plain spelling: 7, not 007 or +7.
+INTEGER = "^(0|-?[1-9][0-9]*)$"
+
+_TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+    ["0", "0.0", "0,0", "false", "f", "no", "n"], False
+)
+
+
+def to_ids(column: Column) -> pl.Series:
+    """Ids as Int64 where the source stores numbers, else as String. Empty cells stay null."""
+    values, kind = column.values, column.values.dtype
+    if kind.is_float() or kind.is_decimal():
+        column.refuse(values != values.floor(), "is not an id. Use text or whole numbers.")
+        if kind.is_decimal():
+            return values.cast(pl.Int128).cast(pl.String)
+        # Excel keeps 15 digits, and a narrower float only as many bits as it has.
+        exact = 1e15 if kind == pl.Float64 else 2**24 if kind == pl.Float32 else 2**11
+        column.refuse(
+            values.abs() >= exact,
+            "is too large for a floating-point id, and may have lost digits. Store ids as text.",
+        )
+        return values.cast(pl.Int64)
+    if kind.is_integer():
+        wide = kind in (pl.UInt64, pl.Int128, pl.UInt128)
+        return values.cast(pl.String if wide else pl.Int64)
+    if kind == pl.Boolean or kind.is_temporal():
+        column.refuse(values.is_not_null(), "is not an id. Use text or whole numbers.")
+    text = column.text("text or whole numbers as ids")
+    if (text.str.len_bytes() > MAX_ID_LENGTH).any():
+        column.refuse(
+            text.str.len_chars() > MAX_ID_LENGTH,
+            f"is longer than {MAX_ID_LENGTH:,} characters. Use a shorter id.",
+        )
+    if not column.source.typed:
+        column.refuse(
+            text.str.contains(r"^[0-9][.,][0-9]+[Ee]\+[0-9]+$"),
+            "is an id that a spreadsheet has rounded. Export the column again, as text.",
+        )
+    return text
+
+
+def written_as_floats(column: Column) -> bool:
+    """Whether every cell is text such as 7.0, as pandas writes integers once one is missing."""
+    if column.source.typed or column.values.dtype != pl.String:
+        return False
+    cells = column.values.drop_nulls()
+    return all(
+        part.str.contains(r"^(0|-?[1-9][0-9]{0,14})\.0$").all() for part in (cells[:1], cells)
+    )
+
+
+def to_whole_ids(column: Column) -> pl.Series:
+    """`to_ids` for all of a column in which every row needs one."""
+    column.refuse_empty()
+    ids = to_ids(column)
+    return ids.str.strip_suffix(".0") if written_as_floats(column) else ids
+
+
+def as_integers(ids: pl.Series) -> pl.Series | None:
+    """The ids as Int64, if each is a plain integer that fits."""
+    if ids.dtype == pl.Int64:
+        return ids
+    if not ids[:1].str.contains(INTEGER).all():
+        return None
+    numbers = ids.cast(pl.Int64, strict=False)
+    if numbers.null_count() > ids.null_count() or not ids.str.contains(INTEGER).all():
+        return None
+    return numbers
+
+
+def plain_ids(ids: pl.Series) -> tuple[int | str, ...]:
+    """Python integers if every id is a plain integer, else text."""
+    return tuple(map(int, ids) if ids.cast(pl.String).str.contains(INTEGER).all() else ids)
+
+
+def _truth_of(text: pl.Series) -> pl.Series:
+    """Each cell's truth value, or null where it has none."""
+    meanings = {cell: _TRUTH.get(cell.strip().lower()) for cell in text.drop_nulls().unique()}
+    true = text.is_in([cell for cell, meaning in meanings.items() if meaning])
+    unknown = [cell for cell, meaning in meanings.items() if meaning is None]
+    return true.set(text.is_in(unknown).fill_null(False), None) if unknown else true
+
+
+def to_booleans(column: Column) -> pl.Series:
+    spellings = "1 or 0, true or false, or yes or no"
+    column.refuse_empty(f"Write {spellings}.")
+    values = column.values
+    if values.dtype == pl.Boolean:
+        return values
+    problem = f"is neither true nor false. Write {spellings}."
+    if values.dtype.is_numeric():
+        column.refuse((values != 0) & (values != 1), problem)
+        return values == 1
+    truth = _truth_of(column.text(spellings))
+    column.refuse(truth.is_null(), problem)
+    return truth

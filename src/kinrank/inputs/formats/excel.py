@@ -1,0 +1,95 @@
+"""Excel workbooks, alone or in a zip file."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from kinrank.inputs.formats.header import HEAD_ROWS, Header, find_header
+from kinrank.inputs.formats.source import Source, Wanted, listed, shown
+
+# A workbook cannot be streamed, and takes several times its unpacked size in memory.
+MAX_BYTES = 500_000_000
+
+
+def open_workbook(path: Path, name: str, wanted: Wanted) -> Source:
+    try:
+        book = fastexcel.read_excel(_workbook_bytes(path, name))
+        sheet, header = _choose_sheet(book, name, wanted)
+        text = book.load_sheet(sheet, header_row=None, skip_rows=header.end, dtypes="string")
+        typed = book.load_sheet(
+            sheet, header_row=None, skip_rows=header.end, schema_sample_rows=None
+        )
+        # As text, numbers are rounded; as numbers, cells such as "NA" are lost.
+        columns = [
+            cells if cells.null_count() == words.null_count() else words
+            for cells, words in zip(typed.to_polars(), text.to_polars(), strict=True)
+        ]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise ValueError(
+            f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            "Save it again as .xlsx, without a password."
+        ) from None
+
+    def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
+        yield [columns[number] for number in numbers]
+
+    return Source(
+        name if len(book.sheet_names) == 1 else f"{name} (sheet {shown(sheet)})",
+        header.names,
+        read,
+        lambda record: f"row {header.end + record + 1}",
+        has_header=header.present,
+    )
+
+
+def _workbook_bytes(path: Path, name: str) -> bytes:
+    _check_size(path.stat().st_size, name)
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()), name)
+        members = [member for member in archive.namelist() if not member.startswith("__MACOSX")]
+        if "[Content_Types].xml" in members:  # An .xlsx is itself a zip file.
+            return path.read_bytes()
+        books = [member for member in members if member.lower().endswith(".xls")]
+        if len(books) != 1:
+            raise ValueError(
+                f"{name} is a zip file of {listed(members) or 'nothing'}. "
+                "Unpack it, and give the path of one table."
+            )
+        return archive.read(books[0])
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{name} unpacks to {size:,} bytes, and a workbook is limited to {MAX_BYTES:,}. "
+            "Save it as CSV."
+        )
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: Wanted) -> tuple[str, Header]:
+    """The first visible sheet among those whose header fits best."""
+    headers = {}
+    for title in book.sheet_names:
+        # Without skip_rows=0, empty rows at the top would not be counted.
+        head = book.load_sheet(
+            title, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
+        )
+        if head.visible == "visible" and head.width:
+            headers[title] = find_header(head.to_polars().fill_null("").rows(), wanted)
+    if not headers:
+        raise ValueError(f"{name} is empty. It needs a header and some rows.")
+    most = max(header.matches for header in headers.values())
+    first, *others = [title for title, header in headers.items() if header.matches == most]
+    if others and most:
+        warnings.warn(
+            f"{name}: read the sheet {shown(first)}, and not {listed(others)}.", stacklevel=2
+        )
+    return first, headers[first]

@@ -1,0 +1,134 @@
+"""Turns the forms in which Python callers give items into checked ids and vectors."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id, as_id
+from kinrank.kernels.arrays import Floats
+
+MOST_FEATURES = 4096  # a linear model holds d² numbers
+LARGEST_FEATURE = 1e12
+
+
+class Reading(NamedTuple):
+    """How a table was read, so that later tables can be read alike."""
+
+    id: str
+    features: list[str]  # columns
+    categories: list[str]  # columns
+    names: list[str]  # of the features that came of them
+
+
+class Listing(NamedTuple):
+    ids: list[Id]
+    vectors: Floats  # (items, d)
+    reading: Reading | None = None
+    text: Mapping[str, Sequence[str]] = MappingProxyType({})  # by column
+
+
+def parse_items(field: str, items: Any, like: Reading | None = None) -> Listing:
+    """From ids, a mapping of id to vector, a 2-D array, a table or a path."""
+    if isinstance(items, Listing):
+        return items
+    if _is_table(items):
+        return _read(items, like)
+    if isinstance(items, Mapping):
+        ids = _distinct(field, items)
+        return Listing(ids, as_vectors(ids, list(items.values())))
+    if isinstance(items, bytes) or not isinstance(items, Iterable):
+        raise ValueError(
+            f"{field} must be a list of ids, a mapping of id to vector, a 2-D array, a table or a "
+            f"file's path, not {checks.show(items)}"
+        )
+    rows = items if isinstance(items, np.ndarray) and items.ndim else list(items)
+    if len(rows) and isinstance(rows[0], list | tuple | np.ndarray):
+        return Listing(list(range(len(rows))), as_vectors(range(len(rows)), rows))
+    return Listing(_distinct(field, rows), np.zeros((len(rows), 0)))
+
+
+def _is_table(items: Any) -> bool:
+    """Judged without importing any table library."""
+    marks = ("columns", "collect_schema", "read_next_batch", "vectors_for")
+    return isinstance(items, str | os.PathLike) or any(hasattr(type(items), m) for m in marks)
+
+
+def _read(source: Any, like: Reading | None) -> Listing:
+    from kinrank.inputs.tables.items import Items, read_items
+
+    items = source
+    if not isinstance(source, Items):
+        key, features, categories, _ = like or (None,) * 4
+        items = read_items(source, id=key, features=features, categories=categories)
+    ids, roles = _distinct("items", items.ids), items._roles
+    if like:
+        vectors = as_vectors(ids, items.vectors_for(like.names), like.names)
+        return Listing(ids, vectors, like, items.text)
+    reading = None
+    if "id" in roles:
+        columns = (roles["features"], roles["categories"], items.feature_names)
+        reading = Reading(roles["id"][0], *map(list, columns))
+    return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, items.text)
+
+
+def as_vectors(ids: Sequence[Id], rows: Any, names: Sequence[str] = ()) -> Floats:
+    """A private copy of one vector for each id. A table's features have `names`."""
+    vectors = _numbers(rows)
+    if vectors is None or vectors.ndim != 2:
+        vectors = _stack(ids, rows)
+    if vectors.shape[1] > MOST_FEATURES:
+        raise ValueError(
+            f"items have {vectors.shape[1]:,} features; the limit is {MOST_FEATURES:,}"
+        )
+    bad = ~(np.abs(vectors) <= LARGEST_FEATURE)
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        name, fix = column, ""
+        if names:
+            name, fix = repr(names[column]), ". If it is a code, name the features without it."
+        raise ValueError(
+            f"feature {name} of item {checks.show(ids[row])} is {vectors[row, column]}; "
+            f"features must be finite, and at most {LARGEST_FEATURE:g} in size{fix}"
+        )
+    return vectors
+
+
+def _numbers(values: Any) -> Floats | None:
+    try:
+        array = np.asarray(values)
+        return np.array(array, np.float64, order="C") if array.dtype.kind in "biufO" else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _stack(ids: Sequence[Id], rows: Any) -> Floats:
+    """The slow way, which finds the item at fault."""
+    vectors: list[Floats] = []
+    for id, row in zip(ids, rows, strict=True):
+        vector = _numbers(row)
+        if vector is None or vector.ndim != 1:
+            raise ValueError(
+                f"the features of item {checks.show(id)} must be a list of numbers, "
+                f"not {checks.show(row)}"
+            )
+        if vectors and len(vector) != len(vectors[0]):
+            raise ValueError(
+                f"wrong dimension: item {checks.show(id)} has {len(vector)} features, "
+                f"but item {checks.show(ids[0])} has {len(vectors[0])}"
+            )
+        vectors.append(vector)
+    return np.array(vectors) if vectors else np.zeros((0, 0))
+
+
+def _distinct(field: str, values: Iterable[object]) -> list[Id]:
+    ids: dict[str, Id] = {}
+    for value in values:
+        id = as_id(f"an id in {field}", value)
+        if str(id) in ids:
+            raise ValueError(f"{field} has the id {checks.show(id)} twice")
+        ids[str(id)] = id
+    return list(ids.values())

@@ -1,0 +1,1 @@
+"""Reads a `Source` as a catalogue, a click log, ratings or fixed lists."""

@@ -1,0 +1,229 @@
+"""Item tables: ids, features, and text for display."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinrank.inputs.cells.numbers import decimal_mark
+from kinrank.inputs.cells.values import plain_ids, to_whole_ids
+from kinrank.inputs.formats.opening import open_source
+from kinrank.inputs.formats.source import Column, Source, fold, listed, shown
+from kinrank.inputs.tables.features import (
+    category_features,
+    cell_text,
+    check_size,
+    kind_of,
+    numeric_features,
+    warn_of_units,
+)
+from kinrank.inputs.tables.svd import MAX_VALUES
+
+MAX_ITEMS = 2_000_000
+
+_ID_NAMES = ("id", "item_id", "item", "movie_id", "product_id", "article_id", "sku")
+# How pandas writes an index with no name, and how it and Polars name it on reading it back.
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|_duplicated_\d+")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Items:
+    """A catalogue: `ids`, and `vectors` of the shape (items, features), which may have no columns.
+
+    `feature_names` names those columns, as in "price", "embedding[3]" or "genres=Comedy".
+    `text` holds the table's other columns, for display.
+    """
+
+    ids: tuple[int | str, ...]
+    vectors: NDArray[np.float64]
+    feature_names: tuple[str, ...]
+    text: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    _roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Items(items={len(self.ids)}, features={len(self.feature_names)})"
+
+    def describe(self) -> str:
+        """Say which columns were taken as what."""
+        items, features = self.vectors.shape
+        lines = [f"{items:,} item{'s' * (items != 1)}, {features:,} feature{'s' * (features != 1)}"]
+        lines += [f"  {role}: {listed(names)}" for role, names in self._roles.items() if names]
+        return "\n".join(lines)
+
+    def vectors_for(self, feature_names: Sequence[str]) -> NDArray[np.float64]:
+        """The vectors, with their columns lined up with an earlier catalogue's `feature_names`.
+
+        A value of a category that no item here has is 0, and one that the catalogue has never had
+        is left out, with a warning. Any other difference is an error.
+        """
+        exact = {name: number for number, name in enumerate(self.feature_names)}
+        loose = {_loosely(name): number for name, number in exact.items()}
+        categories = tuple(f"{fold(header)}=" for header in self._roles.get("categories", ()))
+        found = {name: exact.get(name, loose.get(_loosely(name))) for name in feature_names}
+        absent = [name for name, number in found.items() if number is None]
+        if missing := [name for name in absent if not _loosely(name).startswith(categories)]:
+            raise ValueError(
+                f"These items lack the catalogue's features {listed(missing)}. "
+                "Read them with the same features and categories."
+            )
+        taken = set(found.values())
+        if unknown := [name for name, number in exact.items() if number not in taken]:
+            problem = f"The catalogue has no feature {listed(unknown)}."
+            grouped = {_loosely(name).partition("=")[0] + "=" for name in feature_names}
+            known = tuple(grouped.intersection(categories))
+            if not all(_loosely(name).startswith(known) for name in unknown):
+                raise ValueError(
+                    f"{problem} Leave that out of these items, or start a catalogue that has it."
+                )
+            warnings.warn(f"{problem} It is left out of these items.", stacklevel=2)
+        vectors = np.zeros((len(self.ids), len(feature_names)))
+        for place, name in enumerate(feature_names):
+            if (number := found[name]) is not None:
+                vectors[:, place] = self.vectors[:, number]
+        return vectors
+
+
+def _loosely(feature: str) -> str:
+    header, equals, value = feature.partition("=")
+    return fold(header) + equals + value
+
+
+def read_items(
+    source: object,
+    *,
+    id: str | None = None,
+    features: str | Iterable[str] | None = None,
+    categories: str | Iterable[str] | None = None,
+) -> Items:
+    """Read a catalogue from a file's path, or from a pandas, Polars or Arrow table.
+
+    `id` names the column of ids; by default it is `id`, or an evident one such as `item_id`.
+    `features` names the numeric or list columns to use; by default all, and `[]` takes none.
+    `categories` names columns whose values (split on `|`) each become a 0/1 feature.
+    """
+    if not isinstance(id, str | None):
+        raise ValueError(f"id must be a column's name, not {shown(id)}.")
+    numeric, categorical = _names("features", features), _names("categories", categories)
+    wanted = {name: [name] for name in numeric + categorical}
+    table = open_source(source, wanted | {"": _ID_NAMES if id is None else [id]})
+    key = _id_column(table, id)
+    chosen = [table.require(name, fix="Add it, or correct features.") for name in numeric]
+    grouped = [table.require(name, fix="Add it, or correct categories.") for name in categorical]
+    named = [n for n, header in enumerate(table.headers) if not _UNNAMED.fullmatch(header)]
+    for number in named:
+        table.find(table.headers[number])  # Refuses two columns of one name.
+    _refuse_two_roles(table, [key, *chosen, *grouped])
+
+    width = len(table.headers)
+    columns = table.whole(range(width), limit=min(MAX_ITEMS, MAX_VALUES // width))
+    ids = _unique_ids(columns[key])
+    if ids and str(ids[-1]).lower().rstrip(":") in ("total", "totals", "grand total", "sum"):
+        message = f"{table.name} ends with the item {ids[-1]!r}. If that row is a total, delete it."
+        warnings.warn(message, stacklevel=2)
+    others = [number for number in named if number != key and number not in grouped]
+    if features is None:
+        kinds = _evident_features(table, {number: columns[number] for number in others})
+        for number in others:
+            warn_of_units(columns[number])
+    else:
+        kinds = {number: kind_of(columns[number]) for number in chosen}
+    mark = decimal_mark(columns[number] for number in kinds if kinds[number] == "number")
+
+    names: list[str] = []
+    blocks = [np.empty((len(ids), 0))]
+    for number in [*kinds, *grouped]:
+        column = columns[number]
+        block = (
+            numeric_features(column, kinds[number], mark)
+            if number in kinds
+            else category_features(column)
+        )
+        names += block.names
+        blocks.append(block.values)
+        check_size(column, len(names))
+    text = {
+        table.headers[number]: tuple(map(cell_text, columns[number].values.to_list()))
+        for number in others
+        if number not in kinds
+    }
+    unused = sorted(set(range(width)) - {key, *named, *kinds, *grouped})
+    roles = {
+        "id": [table.headers[key]],
+        "features": [table.headers[number] for number in kinds],
+        "categories": [table.headers[number] for number in grouped],
+        "text": list(text),
+        "unnamed, so not used": [f"column {number + 1}" for number in unused],
+    }
+    return Items(ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles)
+
+
+def _names(option: str, given: object) -> list[str]:
+    if given is None:
+        return []
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    # The columns of a pandas frame made from an array are called 0, 1, 2...
+    if not all(isinstance(name, str) or type(name) is int for name in names):
+        raise ValueError(f"{option} must be a column's name or a list of them, not {shown(given)}.")
+    return [str(name) for name in names]
+
+
+def _id_column(table: Source, name: str | None) -> int:
+    fix = 'Say which column holds the ids, as in id="its name" or with --id.'
+    if name is not None:
+        return table.require(name, fix=fix)
+    if (number := table.find("id")) is not None:
+        return number
+    evident = [number for number in map(table.find, _ID_NAMES) if number is not None]
+    candidates = evident or list(table.index)
+    if len(candidates) > 1:
+        headers = listed([table.headers[number] for number in candidates])
+        raise ValueError(f"{table.name}: any of {headers} could be the id. {fix}")
+    return candidates[0] if candidates else table.require("id", fix=fix)
+
+
+def _refuse_two_roles(table: Source, numbers: list[int]) -> None:
+    number, uses = Counter(numbers).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(
+            f"{table.name}: column {shown(table.headers[number])} is used twice. "
+            "Name it once: as the id, a feature or a category."
+        )
+
+
+def _unique_ids(column: Column) -> tuple[int | str, ...]:
+    ids = to_whole_ids(column)
+    repeated = ~ids.is_first_distinct()
+    if repeated.any():
+        first = column.records.filter(ids == ids.filter(repeated)[0])[0]
+        column.holding(ids).refuse(
+            repeated, f"is already the id in {column.source.place(first)}. Keep one of the rows."
+        )
+    if column.source.typed and column.values.dtype == pl.String:
+        return tuple(ids)
+    return plain_ids(ids)
+
+
+def _evident_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
+    """The kind of each column that is a feature without being named as one."""
+    id_names = set(map(fold, _ID_NAMES))
+    kinds: dict[int, str] = {
+        number: kind
+        for number, column in columns.items()
+        if number not in table.index + table.categorical and fold(column.header) not in id_names
+        if (kind := kind_of(column)) != "text"
+    }
+    lists = [table.headers[number] for number, kind in kinds.items() if kind == "list"]
+    if len(lists) > 1:
+        raise ValueError(
+            f"{table.name} has several columns of lists: {listed(lists)}. "
+            "Name those to use as features."
+        )
+    return kinds

@@ -1,0 +1,183 @@
+"""Click logs: one row for each item shown."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import polars as pl
+
+from kinrank.inputs.cells.dates import INSTANT, day_comes_first, to_instants
+from kinrank.inputs.cells.numbers import to_numbers
+from kinrank.inputs.cells.values import to_booleans, to_ids, written_as_floats
+from kinrank.inputs.formats.header import match_columns, renamed
+from kinrank.inputs.formats.opening import open_source
+from kinrank.inputs.formats.source import Column, Source, Wanted
+from kinrank.inputs.tables.ordering import ID_COLUMNS, in_order
+from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
+
+_SCHEMA = pl.Schema(
+    {
+        "ranking_id": pl.String(),
+        "user": pl.String(),
+        "position": pl.Int64(),
+        "item": pl.String(),
+        "clicked": pl.Boolean(),
+        "timestamp": INSTANT,
+        "seen": pl.Boolean(),
+        "propensity": pl.Float64(),
+        "slot_propensity": pl.Float64(),
+    }
+)
+LOG_COLUMNS: Wanted = {name: [name] for name in _SCHEMA} | {
+    "user": ["user", "user_id"],
+    "item": ["item", "item_id"],
+    "clicked": ["clicked", "click"],
+}
+
+
+class Log:
+    """A click log, as `read_log` opens it. Its rows are read each time that they are asked for.
+
+    `columns` says which of our columns it has, and `ignored` which of its own are not used.
+    """
+
+    def __init__(self, source: Source, numbers: Mapping[str, int]) -> None:
+        self._source = source
+        self._numbers = numbers
+        self.columns = tuple(numbers)
+        self.ignored = tuple(
+            header or f"column {number + 1}"
+            for number, header in enumerate(source.headers)
+            if number not in numbers.values()
+        )
+
+    def __repr__(self) -> str:
+        return f"Log({self._source.name!r}, columns={self.columns})"
+
+    def batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
+        """The log in order, in frames of whole rankings, without holding it all in memory.
+
+        A frame has `columns`, and `first`, which marks each ranking's first row. It has at most
+        `rows` rows, unless it is one longer ranking. Rankings come by their earliest timestamp
+        and then their id, and their rows by position. Every value is checked before the first
+        frame is given.
+        """
+        if isinstance(rows, bool) or not isinstance(rows, int) or rows < 1:
+            raise ValueError(f"rows must be a whole number from 1, not {rows!r}.")
+        return (
+            frame.cast({name: _SCHEMA[name] for name in self.columns})
+            for frame in self._batches(rows)
+        )
+
+    def _batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
+        """The same, except that a column of integer ids stays one."""
+        float_ids = set(ID_COLUMNS) & set(self.columns)
+        return _whole_rankings(in_order(self._checked(float_ids), float_ids, self._refuse), rows)
+
+    def to_polars(self) -> pl.DataFrame:
+        """All of `batches` as one frame."""
+        schema = {name: _SCHEMA[name] for name in self.columns} | {"first": pl.Boolean()}
+        return pl.concat([pl.DataFrame(schema=schema), *self.batches()])
+
+    def _checked(self, float_ids: set[str]) -> Iterator[pl.DataFrame]:
+        """Converted rows in the source's order. Leaves in `float_ids` the columns written 7.0."""
+        day_first = cache(
+            lambda: day_comes_first(
+                c for (c,) in self._source.batches([self._numbers["timestamp"]])
+            )
+        )
+        for batch in _read_ahead(self._source.batches(list(self._numbers.values()))):
+            columns = dict(zip(self.columns, batch, strict=True))
+            float_ids -= {name for name in float_ids if not written_as_floats(columns[name])}
+            yield pl.DataFrame(
+                {name: _convert(name, column, day_first) for name, column in columns.items()}
+            )
+
+    def _refuse(self, ranking_id: str, problem: str) -> None:
+        """Raise an error at the first row of a ranking."""
+        for (column,) in self._source.batches([self._numbers["ranking_id"]]):
+            column.refuse(to_ids(column).cast(pl.String) == ranking_id, problem)
+        raise ValueError(f"{self._source.name}: the ranking {ranking_id!r} {problem}")
+
+
+def read_log(source: object, *, columns: Mapping[str, str | None] | None = None) -> Log:
+    """Open a click log: a file's path, or a pandas, Polars or Arrow table.
+
+    It needs `position` (from 1), `item` and `clicked`, and may have `ranking_id`, `user`,
+    `timestamp`, `seen`, `propensity` and `slot_propensity`. Without `ranking_id`, each row is a
+    ranking of its own. `columns` maps these names to the table's, or to None to leave one unused.
+    """
+    if isinstance(source, Log):
+        if columns:
+            raise ValueError("columns cannot change a Log. Give it to the first read_log.")
+        return source
+    wanted = renamed(LOG_COLUMNS, columns)
+    table = open_source(source, wanted)
+    mapped = [ours for ours, theirs in (columns or {}).items() if theirs is not None]
+    return Log(table, match_columns(table, wanted, ["position", "item", "clicked", *mapped]))
+
+
+def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
+    """Read the next batch on a second core while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
+
+
+def _convert(name: str, column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
+    if name in ID_COLUMNS:
+        if name != "user":
+            column.refuse_empty()
+        return to_ids(column)
+    if name in ("clicked", "seen"):
+        return to_booleans(column)
+    if name == "timestamp":
+        return to_instants(column, day_first)
+    return to_positions(column) if name == "position" else _propensities(column)
+
+
+def to_positions(column: Column) -> pl.Series:
+    column.refuse_empty()
+    numbers = to_numbers(column)
+    column.refuse(numbers == 0, "is not a position: they count from 1. Add 1 to every position.")
+    column.refuse(
+        ~numbers.is_between(1, MAX_RANKING_ROWS) | (numbers != numbers.floor()),
+        f"is not a position. Use a whole number from 1 to {MAX_RANKING_ROWS:,}.",
+    )
+    return numbers.cast(pl.Int16)
+
+
+def _propensities(column: Column) -> pl.Series:
+    # No chance has thousands, so a comma can only be a decimal mark.
+    if column.values.dtype == pl.String:
+        numbers = to_numbers(column.holding(column.values.str.replace(",", ".", literal=True)))
+    else:
+        numbers = to_numbers(column)
+    column.refuse(
+        ~numbers.is_between(0, 1, closed="right"),
+        "is not the chance of a shown item. Use a number above 0 and at most 1, or leave it empty.",
+    )
+    return numbers
+
+
+def _whole_rankings(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """Cut sorted rows between rankings."""
+    rest = None
+    for frame in frames:
+        rest = frame if rest is None else pl.concat([rest.drop("first"), frame])
+        ranking = pl.col("ranking_id")
+        rest = rest.with_columns(
+            first=ranking.ne_missing(ranking.shift()) if "ranking_id" in rest else pl.lit(True)
+        )
+        # The last ranking may go on in the next frame, so only a later start is a place to cut.
+        starts = rest["first"].arg_true().cast(pl.Int64).to_numpy()
+        done = 0
+        while done < len(starts) - 1 and starts[done] + rows < rest.height:
+            end = max(done + 1, int(starts.searchsorted(starts[done] + rows, "right")) - 1)
+            yield rest[starts[done] : starts[end]]
+            done = end
+        rest = rest[starts[done] :]
+    if rest is not None:
+        yield rest

@@ -1,0 +1,153 @@
+"""Putting a click log of any size in order, on disk.
+
+Only our own column names go into the SQL, and DuckDB reads only the files written here.
+"""
+
+import glob
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+from kinrank.inputs.cells.values import INTEGER, as_integers
+from kinrank.inputs.tables.screening import MAX_RANKING_ROWS, Screen
+
+ID_COLUMNS = ("ranking_id", "user", "item")
+
+_FETCH_ROWS = 100_000
+_MEMORY_BYTES = 160_000_000
+# DuckDB cannot spill the rows that it is merging, so very long ids need more than that.
+_ROWS_IN_MEMORY = 1_000_000
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "threads": 2,  # Each thread needs its own share of the memory.
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+
+# Raises an error about one ranking, given its id and the rest of the sentence.
+Refuse = Callable[[str, str], None]
+
+
+def in_order(
+    frames: Iterable[pl.DataFrame], float_ids: Collection[str], refuse: Refuse
+) -> Iterator[pl.DataFrame]:
+    """Sort the rows of `frames`. Nothing is yielded until all are read and each ranking checked.
+
+    By then `float_ids` must name the id columns that spell 7 as 7.0. Ids come out as Int64 if the
+    whole column is integers, else as String.
+    """
+    try:
+        with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
+            screen = Screen(Path(folder))
+            row_bytes, ordered = _stage(frames, Path(folder), screen)
+            if not row_bytes:
+                return
+            memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
+            settings = _SETTINGS | {"temp_directory": folder, "memory_limit": f"{memory}B"}
+            with duckdb.connect(config=settings) as database:
+                database.execute("SET enable_progress_bar = false")
+                log = _staged(database, folder, float_ids)
+                uneven = not ordered and not screen.passes()
+                if uneven:
+                    _survey_rankings(database, log.columns, refuse)
+                rows = log if ordered else database.sql(_sorting(log, uneven))
+                for batch in rows.to_arrow_reader(_FETCH_ROWS):
+                    yield pl.DataFrame(batch)
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise ValueError(
+            f"The log could not be sorted in {tempfile.gettempdir()} "
+            f"({str(error).splitlines()[0]}). Point TMPDIR at a disk with more room, or split it."
+        ) from None
+
+
+def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tuple[int, bool]:
+    """Write each frame to a file.
+
+    Gives the bytes in a row of the widest, or 0 for none, and whether all were in order already.
+    Frames are screened only once one turns out not to be.
+    """
+    row_bytes, ordered, last = 0, True, None
+    for number, frame in enumerate(frames):
+        row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
+        # Integers sort several times as fast as text.
+        ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
+        compact = frame.with_columns(column for column in ids if column is not None)
+        if ordered and not _goes_on_in_order(last, compact):
+            ordered = False
+            for path in folder.glob("*.parquet"):
+                screen.add(pl.read_parquet(path, glob=False).cast(frame.schema))
+        if not ordered:
+            screen.add(frame)
+        last = compact[-1:]
+        compact.write_parquet(folder / f"{number:09}.parquet", compression="lz4", statistics=False)
+    pa.default_memory_pool().release_unused()
+    return row_bytes, ordered
+
+
+def _goes_on_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
+    """Whether ranking ids count up with time, and each has one user and rising positions."""
+    alike = last is None or last.schema == frame.schema
+    if not alike or frame.schema.get("ranking_id") != pl.Int64:
+        return False
+    ranking, position = pl.col("ranking_id"), pl.col("position")
+    within = (ranking == ranking.shift()) & (position > position.shift())
+    if "user" in frame.columns:
+        within &= pl.col("user").eq_missing(pl.col("user").shift())
+    follows = within | (ranking > ranking.shift())
+    if "timestamp" in frame.columns:
+        follows &= pl.col("timestamp") >= pl.col("timestamp").shift()
+    rows = frame if last is None else pl.concat([last, frame])
+    return bool(rows.select(follows.fill_null(False).slice(1).all()).item())
+
+
+def _staged(
+    database: duckdb.DuckDBPyConnection, folder: str, float_ids: Collection[str]
+) -> duckdb.DuckDBPyRelation:
+    # A column that is text in any of the files becomes text in all.
+    files = database.read_parquet(
+        str(Path(glob.escape(folder), "*.parquet")), hive_partitioning=False, union_by_name=True
+    )
+    log = files.project(
+        ", ".join(
+            f'"{name}"::BIGINT AS "{name}"' if name in float_ids else f'"{name}"'
+            for name in files.columns
+        )
+    )
+    log.create_view("log")
+    return log
+
+
+def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
+    """The query that puts the rows in order."""
+    names = log.columns
+    tables, keys = "log", ["timestamp"] if "timestamp" in names else []
+    if uneven and keys:
+        tables, keys = "log LEFT JOIN uneven USING (ranking_id)", ["coalesce(start, timestamp)"]
+    if "ranking_id" in names:
+        if log.types[names.index("ranking_id")] == "VARCHAR":
+            keys.append(
+                f"CASE WHEN regexp_matches(ranking_id, '{INTEGER}') "
+                "THEN TRY_CAST(ranking_id AS HUGEINT) END"
+            )
+        keys.append("ranking_id")
+    keys += [f'"{name}"' for name in dict.fromkeys(["position", *names]) if name not in keys]
+    return f"SELECT log.* FROM {tables} ORDER BY {', '.join(keys)}"
+
+
+def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> None:
+    """Refuse a ranking that cannot be one, and list in `uneven` those with several timestamps."""
+    user = 'hash("user")' if "user" in names else "0"  # Unlike min and max, hash counts a null.
+    time = "timestamp" if "timestamp" in names else "0"
+    database.execute(
+        f"""CREATE TABLE uneven AS
+        SELECT ranking_id, min({time}) AS start,
+            count(*) > {MAX_RANKING_ROWS} AS too_long, min({user}) < max({user}) AS shared
+        FROM log GROUP BY ranking_id HAVING too_long OR shared OR start < max({time})"""
+    )
+    faulty = "SELECT ranking_id, too_long FROM uneven WHERE too_long OR shared ORDER BY 1 LIMIT 1"
+    for ranking_id, too_long in database.sql(faulty).fetchall():
+        fault = f"more than {MAX_RANKING_ROWS:,} rows" if too_long else "more than one user"
+        refuse(str(ranking_id), f"is a ranking with {fault}. Give each list shown its own id.")

@@ -1,0 +1,121 @@
+"""The web application: the API, the dashboard, and the routes for operators."""
+
+import asyncio
+import contextlib
+import importlib.metadata
+from collections.abc import AsyncIterator
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from kinrank.service import demo
+from kinrank.service.errors import RefusedError, unavailable
+from kinrank.service.http import bodies
+from kinrank.service.http.access import AccessMiddleware, Keys, refuse
+from kinrank.service.http.metrics import Metrics
+from kinrank.service.http.routes import add_routes
+from kinrank.service.shelves import views
+from kinrank.service.shelves.store import Job, ShelfStore
+from kinrank.service.shelves.worker import Worker
+
+STATIC = Path(__file__).parents[1] / "dashboard" / "static"
+# Plotly writes style elements of its own; no script but ours may run.
+_PAGE_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "frame-ancestors 'none'"
+)
+
+
+def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = False) -> FastAPI:
+    worker, metrics = Worker(store), Metrics()
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        worker.start()
+        visitors = [asyncio.create_task(demo.visit(worker))] if simulate_visitors else []
+        yield
+        for task in visitors:
+            task.cancel()
+        await asyncio.to_thread(worker.stop)
+
+    problem = {"model": bodies.Problem, "description": "Refused, and nothing has changed."}
+    app: FastAPI = FastAPIOffline(
+        title="kinrank",
+        summary="Learns, click by click, which few items to show each user.",
+        version=importlib.metadata.version("kinrank"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/static/docs",
+        responses={"4XX": problem, 503: {"model": bodies.Problem, "description": "Retry."}},
+    )
+    app.add_middleware(AccessMiddleware, keys=keys, metrics=metrics)
+    add_routes(app, worker)
+
+    @app.exception_handler(RefusedError)
+    async def refused(_: Request, refusal: RefusedError) -> Response:
+        return refuse(refusal)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return refuse(RefusedError(422, _explained(request, error)))
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """200 while the database works, and else 503."""
+        if not worker.healthy:
+            raise unavailable()
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=Response)
+    async def prometheus() -> Response:
+        shelves = {}
+        for name in worker.names:
+            with contextlib.suppress(RefusedError):
+                shelves[name] = await worker.do(Job(name, lambda s: views.stats(s.shelf)))
+        text = metrics.render(shelves, worker.waiting, worker.healthy)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def dashboard(request: Request) -> Response:
+        # A browser cannot send a key with a link, so the page, which holds no data, asks for one.
+        status = 200 if request.scope.get("admitted", True) else 401
+        page = (STATIC / "index.html").read_bytes()
+        return HTMLResponse(page, status, {"Content-Security-Policy": _PAGE_POLICY})
+
+    @app.get("/static/plotly.js", include_in_schema=False)
+    async def chart_library() -> Response:
+        return FileResponse(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
+
+    app.mount("/static", StaticFiles(directory=STATIC))
+    description = app.openapi()
+    description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{"key": []}] if keys else []
+    return app
+
+
+def _explained(request: Request, error: RequestValidationError) -> str:
+    problems: list[Any] = list(error.errors())
+    if problems[0]["loc"][0] == "body" and "json" not in request.headers.get("content-type", ""):
+        return "send a JSON body, with Content-Type: application/json"
+    if problems[0]["type"] == "json_invalid":
+        return f"the body is not JSON, at character {problems[0]['loc'][-1]}"
+    for problem in problems:
+        if problem["type"] == "extra_forbidden":
+            problem["msg"] = "No such field; /docs lists them"
+    # A union reports each form that it tried, under a name that means nothing to a client.
+    places = [
+        ".".join(str(p) for p in problem["loc"][1:] if "[" not in str(p) and p not in _FORMS)
+        for problem in problems
+    ]
+    deepest = sorted(zip(places, problems, strict=True), key=lambda pair: -len(pair[0]))[:3]
+    return "; ".join(dict.fromkeys(f"{place[:200] or 'body'}: {p['msg']}" for place, p in deepest))
+
+
+_FORMS = ("constrained-str", "str", "int", "float", "bool", "Items")

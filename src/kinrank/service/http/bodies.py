@@ -1,0 +1,115 @@
+"""The bodies of requests and answers, with their limits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from kinrank.core.settings import LONGEST_HALF_LIFE
+from kinrank.inputs.ids import LONGEST_ID
+from kinrank.inputs.items import MOST_FEATURES
+from kinrank.service.shelves.options import DAY, Options
+
+MOST_K = 200
+MOST_CANDIDATES = 10_000
+MOST_ITEMS = 100_000
+
+Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+Id = Text | int
+Ids = Annotated[list[Id], Field(max_length=MOST_CANDIDATES)]
+Vector = Annotated[list[float], Field(max_length=MOST_FEATURES)]
+Columns = Annotated[list[Text], Field(max_length=MOST_FEATURES)]
+Chance = Annotated[float, Field(ge=0, le=1)]
+Cell = str | int | float | bool | Vector | list[str] | None
+Rows = Annotated[list[Id | dict[str, Cell]], Field(max_length=MOST_ITEMS)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class ShelfSettings(Body):
+    """Whatever is left out stays as it is."""
+
+    policy: str | dict[str, Any] | None = Field(
+        None, description="A name, or `type` and settings.", examples=["MixtureTS"]
+    )
+    weights: Annotated[list[Chance], Field(max_length=MOST_K)] | None = Field(
+        None, description="For a grid, each slot's chance of being looked at."
+    )
+    explore: Chance = Options.explore
+    half_life: Annotated[float, Field(ge=0.01, le=LONGEST_HALF_LIFE)] | None = None
+    feedback_window: float = Field(
+        Options.feedback_window, gt=0, le=7 * DAY, description="Seconds."
+    )
+    confirm_display: bool = Field(False, description="Learn only from lists that get feedback.")
+    retention: float = Field(Options.retention, gt=0, le=36_500 * DAY, description="Seconds.")
+
+
+def check_settings(settings: dict[str, Any]) -> None:
+    try:
+        ShelfSettings(**settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise ValueError(f"{problem['loc'][0]}: {problem['msg']}") from None
+
+
+class ShelfAnswer(ShelfSettings):
+    demo: bool
+
+
+class Items(Body):
+    """Ids, rows of a catalogue's table, or a mapping of id to vector."""
+
+    items: Rows | Annotated[dict[Text, Vector], Field(max_length=MOST_ITEMS)] = Field(
+        examples=[[{"id": "tea", "title": "Tea", "features": [1, 0]}]]
+    )
+    id: Text | None = Field(None, description="For rows: the column of ids.")
+    features: Columns | None = Field(None, description="By default, every numeric column.")
+    categories: Columns | None = Field(None, description="Each of their values becomes a feature.")
+
+
+class Rank(Body):
+    user: Id | None = Field(None, examples=["ann"])
+    k: int = Field(5, ge=1, le=MOST_K)
+    candidates: Ids | Annotated[dict[Text, Vector], Field(max_length=MOST_CANDIDATES)] | None = None
+    exclude: Ids | None = None
+    ranking_id: Id | None = Field(None, description="Your own, which makes a retry safe.")
+
+
+class Ranked(BaseModel):
+    ranking_id: str
+    items: list[Id]
+    scores: list[float | None] = Field(description="Null stands for infinity.")
+    propensities: list[float] | None
+
+
+class Feedback(Body):
+    ranking_id: Id
+    clicked: Id | Annotated[list[Id], Field(max_length=MOST_K)] | None = None
+    seen: Annotated[int, Field(ge=0, le=MOST_K)] | None = None
+
+
+class Observations(Body):
+    user: Id | None = None
+    rewards: Annotated[dict[Text, Chance], Field(max_length=MOST_CANDIDATES)]
+    id: Id | None = Field(None, description="Your own, which makes a retry safe.")
+
+
+class Receipt(BaseModel):
+    status: Literal["accepted", "duplicate", "late", "unknown"]
+
+
+class Stats(BaseModel):
+    rankings: int
+    clicks: int
+    click_rate: float | None = Field(description="The share of displayed lists with a click.")
+    open: int = Field(description="Rankings whose feedback window has not ended.")
+    expired: int = Field(description="Rankings whose window ended with no feedback.")
+    observations: int
+    items: int
+    users: int
+    clusters: int
+
+
+class Problem(BaseModel):
+    detail: str

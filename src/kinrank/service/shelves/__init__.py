@@ -1,0 +1,1 @@
+"""Shelves in memory, the feedback window, and the thread that changes them."""

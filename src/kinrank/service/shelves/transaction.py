@@ -1,0 +1,188 @@
+"""What requests do to a shelf, while its row in the database is locked."""
+
+import dataclasses
+import itertools
+import math
+import secrets
+import time
+import warnings
+from typing import Any
+
+import polars as pl
+from pydantic_core import to_json
+
+from kinrank.inputs.ids import Id
+from kinrank.inputs.items import parse_items
+from kinrank.inputs.tables.items import read_items
+from kinrank.ranker import Ranker
+from kinrank.ranking import Ranking
+from kinrank.service.errors import RefusedError
+from kinrank.service.shelves.open_ranking import OpenRanking, encode
+from kinrank.service.shelves.options import FIXED
+from kinrank.service.shelves.shelf import Shelf
+from kinrank.service.storage.event_log import Event, EventLog
+
+SNAPSHOT_EVENTS = 20_000  # at least this many between snapshots, and more for a larger shelf
+SNAPSHOT_SECONDS = 3600.0
+MOST_EXPIRING = 500  # in one transaction, so that requests are not held up
+
+_FEATURELESS = (
+    "No column became a feature, so this shelf learns only what is popular. To have it learn "
+    "tastes, delete it, and send its first items with categories: the names of text columns."
+)
+
+Answer = dict[str, Any]
+
+
+class ShelfTransaction:
+    """Events take effect in memory at once. If the commit fails, the shelf is loaded anew."""
+
+    def __init__(self, shelf: Shelf, log: EventLog) -> None:
+        self.shelf, self.log = shelf, log
+        self.now = max(time.time(), shelf.time)
+
+    def start_from(self, ranker: Ranker | None, changes: dict[str, Any]) -> bool:
+        """Give a new shelf its model and settings. False if it is not new."""
+        if self.shelf.number:
+            return False
+        if ranker:
+            self.shelf.adopt(ranker)
+        self.configure(changes)
+        self._snapshot(self.shelf.number)
+        return True
+
+    def configure(self, changes: dict[str, Any]) -> Answer:
+        old = self.shelf.options
+        if "policy" in changes and changes["policy"] is None:
+            changes = changes | {"policy": old.policy}
+        new = old.changed(changes)
+        for name in FIXED if self.shelf.model else ():
+            if getattr(old, name) != getattr(new, name):
+                raise RefusedError(409, f"{name} cannot change once a shelf has items")
+        if new != old or not self.shelf.number:
+            self._record("options", dataclasses.asdict(new))
+        return dataclasses.asdict(new)
+
+    def add_items(self, items: Any, columns: dict[str, Any]) -> Answer:
+        """`columns` are arguments of `read_items`."""
+        model = self.shelf.model
+        if columns and not isinstance(items, pl.DataFrame):
+            raise ValueError(f"{', '.join(columns)}: items must be rows for it to name columns")
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+            items = read_items(items, **columns) if columns else items
+            listing = model._catalog.parse(items) if model else parse_items("items", items)
+        doubts = [str(warning.message) for warning in raised]
+        if not model and listing.text and not listing.vectors.size:
+            doubts.append(_FEATURELESS)
+        if listing.ids:
+            body = {"ids": listing.ids, "reading": listing.reading, "text": dict(listing.text)}
+            vectors = {
+                "vectors": encode(listing.vectors.tobytes()),
+                "dim": listing.vectors.shape[1],
+            }
+            self._record("items", body | vectors | {"seed": _seed()})
+        count = self.shelf.model._catalog.offer.count if self.shelf.model else 0
+        return {"items": count, "warnings": doubts} if doubts else {"items": count}
+
+    def remove_item(self, item: str) -> Answer:
+        catalog = self.shelf.ranker._catalog
+        if item not in catalog.index.rows:
+            raise RefusedError(404, f"the shelf has no item {item!r}")
+        self._record("remove", {"ids": [item]})
+        return {"items": catalog.offer.count}
+
+    def recall(self, id: str, user: Id | None) -> Answer | None:
+        """The answer that was given under this id before."""
+        for event in self.log.history(f"r{id}"):
+            if event.kind == "rank":
+                earlier = event.body["user"]
+                if (earlier is None, str(earlier)) != (user is None, str(user)):
+                    raise RefusedError(409, "this ranking_id was used for another user")
+                return _answer(event.body)
+        if id in self.shelf.open:
+            raise RefusedError(409, "this ranking_id is in use")
+        return None
+
+    def offer(self, ranking: Ranking, id: str | None) -> Answer:
+        body = {
+            # Ids that start with the time lie together in the index, so a commit writes few pages.
+            "id": id or f"{int(1000 * self.now):011x}{ranking.id[11:]}",
+            "user": ranking.user,
+            "items": list(ranking.items),
+            "scores": [score if score < math.inf else None for score in ranking.scores],
+            "propensities": ranking.propensities,
+            "confirm": self.shelf.options.confirm_display,
+        }
+        if ranking._unlisted:
+            body["vectors"] = encode(ranking._vectors)
+        self._record("rank", body, f"r{body['id']}", ranking.user)
+        return _answer(body)
+
+    def hear(self, id: str, clicked: list[Id], seen: int | None) -> Answer:
+        showing = self.shelf.open.get(id) or OpenRanking.recalled(self.log.history(f"r{id}"))
+        if showing is None:
+            return {"status": "unknown"}
+        clicks, seen = showing.merged(clicked, seen)
+        if showing.heard and (clicks, seen) == (showing.clicks, showing.seen):
+            return {"status": "duplicate"}
+        if id not in self.shelf.open:
+            return {"status": "late"}
+        self._record("feedback", {"id": id, "clicks": clicks, "seen": seen}, f"r{id}", showing.user)
+        return {"status": "accepted"}
+
+    def observe(self, id: str | None, user: Id | None, rewards: dict[str, float]) -> Answer:
+        key = None if id is None else f"o{id}"
+        if key and self.log.history(key):
+            return {"status": "duplicate"}
+        self._record("observe", {"user": user, "rewards": rewards}, key, user)
+        return {"status": "accepted"}
+
+    def erase(self, user: str) -> int:
+        """Erase a user from the model, the log and the snapshot, and count their events."""
+        events = self.log.erase(user)
+        self.shelf.forget(user)
+        self._snapshot(self.shelf.number + 1)
+        return events
+
+    def tidy(self, expire: bool) -> bool:
+        """Close windows, snapshot and prune, as far as is due. Says whether more is waiting."""
+        shelf, options = self.shelf, self.shelf.options
+        oldest = itertools.islice(shelf.open.values(), MOST_EXPIRING * expire)
+        due = itertools.takewhile(lambda s: s.time + options.feedback_window <= self.now, oldest)
+        if count := len(list(due)):
+            self._record("expire", {"count": count})
+        size = len(shelf.open) + (10 * len(shelf.model._users.ids) if shelf.model else 0)
+        unsaved = shelf.number - self.log.snapshot
+        stale = self.now - shelf.saved_at >= min(SNAPSHOT_SECONDS, options.retention)
+        if unsaved >= max(SNAPSHOT_EVENTS, size) or (unsaved and stale):
+            self._snapshot(shelf.number)
+        # An open ranking's events are kept whatever their age.
+        first_open = next((showing.time for showing in shelf.open.values()), self.now)
+        more = self.log.prune(min(self.now - options.retention, first_open))
+        return more or count == MOST_EXPIRING
+
+    def _record(
+        self, kind: str, body: dict[str, Any], key: str | None = None, user: Id | None = None
+    ) -> None:
+        event = Event(self.shelf.number + 1, self.now, kind, body)
+        text = to_json(body, ensure_ascii=True).decode()
+        self.shelf.apply(event)
+        self.log.append(event, text, key, user)
+
+    def _snapshot(self, number: int) -> None:
+        self.shelf.number, self.shelf.saved_at = number, self.now
+        self.log.write_snapshot(self.shelf.to_bytes(), number)
+
+
+def _seed() -> int:
+    """For the learning stream, which all replicas share."""
+    return secrets.randbits(53)
+
+
+def _answer(body: dict[str, Any]) -> Answer:
+    return {
+        "ranking_id": body["id"],
+        "items": body["items"],
+        "scores": body["scores"],
+        "propensities": body["propensities"],
+    }

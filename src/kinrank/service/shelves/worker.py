@@ -1,0 +1,162 @@
+"""The thread between requests and the database. Jobs that wait together commit together."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from kinrank.service.errors import RefusedError, unavailable
+from kinrank.service.shelves.store import Job, Operation, ShelfStore
+from kinrank.service.storage.database import reason
+
+MOST_WAITING = 2_000
+MOST_TOGETHER = 500
+LINGER = 4  # passes of the event loop, each of a few µs when it is idle
+TURN = 0.005  # seconds for which the event loop stands back for a batch, at most
+TICK = 0.25  # seconds between rounds of tidying, which also bring other replicas' events
+RETRY = 0.5  # seconds after a failure, in which the database is left alone
+
+log = logging.getLogger("kinrank")
+Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
+
+
+class Worker:
+    def __init__(self, store: ShelfStore) -> None:
+        self.names: list[str] = []  # of the shelves, as of the last tick
+        self.waiting = 0
+        self._store = store
+        self._queue: queue.SimpleQueue[list[Waiting] | None] = queue.SimpleQueue()
+        self._gathered: list[Waiting] = []  # for the next batch
+        self._busy = False  # a batch is under way, or about to be
+        self._finished = threading.Event()
+        self._failed_at: float | None = None
+        self._thread = threading.Thread(target=self._work, name="kinrank-worker", daemon=True)
+
+    @property
+    def healthy(self) -> bool:
+        recent = self._failed_at is not None and time.monotonic() < self._failed_at + 3 * RETRY
+        return self._thread.is_alive() and not recent
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.names = self._store.names()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    async def do(self, job: Job | Operation) -> Any:
+        """The job's result, once it is committed."""
+        if self.waiting >= MOST_WAITING:
+            raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
+        self.waiting += 1
+        done = self._loop.create_future()
+        self._gathered.append((job, done))
+        self._schedule()
+        return await done
+
+    def _schedule(self) -> None:
+        if self._gathered and not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._linger, LINGER)
+
+    def _linger(self, passes: int) -> None:
+        """Let the loop read the requests that have arrived, so that they share the commit."""
+        if passes:
+            self._loop.call_soon(self._linger, passes - 1)
+        else:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        """Side by side, the two threads would spend more on passing the GIL than on their work."""
+        batch, self._gathered = self._gathered[:MOST_TOGETHER], self._gathered[MOST_TOGETHER:]
+        self._finished.clear()
+        self._queue.put(batch)
+        self._finished.wait(TURN)
+
+    def _work(self) -> None:
+        tidy_at = 0.0
+        batch: list[Waiting] | None = []
+        while batch is not None:
+            batch = []
+            with contextlib.suppress(queue.Empty):
+                batch = self._queue.get(timeout=max(0.0, tidy_at - time.monotonic()))
+            if batch:
+                jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
+                self._run_all(jobs)
+                self._loop.call_soon_threadsafe(self._answer, batch)
+                self._finished.set()
+            if time.monotonic() >= tidy_at:
+                more = self._tidy()
+                tidy_at = time.monotonic() + (TICK / 25 if more else TICK)
+        self._store.disconnect()
+
+    def _run_all(self, jobs: list[Job | Operation]) -> None:
+        """Consecutive jobs of one shelf share a transaction, and each operation has its own."""
+        for (_, kind), group in itertools.groupby(jobs, lambda job: (job.shelf, type(job))):
+            together: list[Any] = list(group)
+            if kind is Job:
+                self._run(together)
+            else:
+                for operation in together:
+                    self._operate(operation)
+
+    def _run(self, jobs: list[Job]) -> None:
+        outcome = self._attempt(lambda: self._store.run(jobs[0].shelf, jobs))
+        if isinstance(outcome, RefusedError):
+            for job in jobs:
+                job.outcome = RefusedError(outcome.status, outcome.detail)
+
+    def _operate(self, operation: Operation) -> None:
+        operation.outcome = self._attempt(functools.partial(operation.run, self._store))
+        self._attempt(self._list)
+
+    def _tidy(self) -> bool:
+        self._attempt(self._store.purge_expired)
+        self._attempt(self._list)
+        jobs = [Job(name, self._store.tidy) for name in self.names]
+        for job in jobs:
+            self._run([job])
+        return any(job.outcome is True for job in jobs)
+
+    def _list(self) -> None:
+        self.names = self._store.names()
+
+    def _attempt(self, work: Callable[[], Any]) -> Any:
+        """The result of the work, or the refusal to give in its place."""
+        if self._failed_at is not None and time.monotonic() < self._failed_at + RETRY:
+            return unavailable()
+        try:
+            return work()
+        except RefusedError as refusal:
+            return refusal
+        except sa.exc.DBAPIError as error:
+            if self.healthy:
+                log.error("The database failed, and will be tried again: %s", reason(error))
+            self._failed_at = time.monotonic()
+            self._store.disconnect()
+            return unavailable()
+        except Exception:
+            log.exception("A job failed, and was rolled back.")
+            return RefusedError(500, "the service failed; its log says why")
+
+    def _answer(self, batch: list[Waiting]) -> None:
+        self.waiting -= len(batch)
+        for job, done in batch:
+            if done.cancelled():
+                continue
+            if isinstance(job.outcome, RefusedError):
+                done.set_exception(job.outcome)
+            else:
+                done.set_result(job.outcome)
+        self._busy = False
+        self._schedule()

@@ -1,0 +1,1 @@
+"""The database: its tables, event log, snapshots and migrations."""

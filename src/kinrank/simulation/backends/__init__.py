@@ -1,0 +1,1 @@
+"""Where runs are played: on this machine's threads, or on a Dask cluster."""
