@@ -8,9 +8,9 @@ import numpy as np
 
 import kinrank
 from kinrank.kernels import cholesky
+from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import padded
-from kinrank.kernels.items import TILE, CandidateSet
 from kinrank.simulation.comparison import draw_scene
 
 WORLD, ROUNDS = kinrank.worlds.LowClick(), 200_000
@@ -24,21 +24,21 @@ def uncached(function):
     return numba.jit(**kernel(function).targetoptions)(function)
 
 
-def score_often(offer, taste, scores, times):
+def score_often(candidates, taste, scores, times):
     for _ in range(times):
-        offer.score(taste, scores)
+        candidates.score(taste, scores)
         taste[0] = 1e-3 * scores[0]  # or the compiler could score just once
 
 
 def main():
     vectors = draw_scene(WORLD, 0, 0).vectors
-    offer, scores = (
+    candidates, scores = (
         CandidateSet.of(np.arange(len(vectors)), vectors),
         np.zeros(padded(len(vectors), TILE)),
     )
     factor, taste = cholesky.matrices(dim=vectors.shape[1]), vectors[0].copy()
     for function, arguments in [
-        (CandidateSet.score, (offer, taste, scores)),
+        (CandidateSet.score, (candidates, taste, scores)),
         (cholesky.update, (factor, taste, 1.0)),
         (cholesky.add_outers, (factor, vectors, scores)),
         (cholesky.factorise, (factor, 1.0)),
@@ -52,7 +52,7 @@ def main():
             raise SystemExit("That loop is not vectorised.")
 
     often = uncached(score_often)
-    calls = {"The product": lambda: often(offer, taste, scores, ROUNDS)}
+    calls = {"The product": lambda: often(candidates, taste, scores, ROUNDS)}
     for policy in (kinrank.C4TS(), kinrank.MixtureTS(), kinrank.CLUBCascade()):
         calls[type(policy).__name__] = lambda policy=policy: kinrank.simulate(
             WORLD, {"": policy}, runs=ROUNDS // 20_000, workers=1, progress=False

@@ -1,4 +1,4 @@
-"""The front for one choice at a time."""
+"""The public front for one choice at a time."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id
 from kinrank.policies import Policy
-from kinrank.policies.base import ANONYMOUS
 from kinrank.ranker import Ranker
 
 
@@ -35,28 +34,26 @@ class Bandit:
         seed: int | None = None,
     ) -> None:
         self._ranker = Ranker(arms, policy, seed=seed)
-        catalog = self._ranker._catalog
-        self._revealed: dict[int, tuple[Id, ...]] = {}
+        core = self._ranker._core
+        self._revealed: dict[Id, tuple[Id, ...]] = {}
         for cluster in () if clusters is None else _collection(clusters):
-            rows = catalog.rows("clusters", _collection(cluster)).tolist()
-            members = tuple(catalog.index.ids[row] for row in rows)
-            for row in rows:
-                earlier = self._revealed.get(row)
-                self._revealed[row] = (
-                    tuple(dict.fromkeys(earlier + members)) if earlier else members
+            members = [core.known_item("clusters", arm) for arm in _collection(cluster)]
+            distinct = tuple(dict.fromkeys(members))
+            for arm in distinct:
+                earlier = self._revealed.get(arm)
+                self._revealed[arm] = (
+                    tuple(dict.fromkeys(earlier + distinct)) if earlier else distinct
                 )
 
     def select(self) -> Id:
         """The arm to play."""
-        ranker = self._ranker
-        with ranker._lock:
-            return ranker._catalog.index.ids[ranker._desk.best(ANONYMOUS, ranker._catalog.offer)]
+        with self._ranker._lock:
+            return self._ranker._core.best_item()
 
     def reveals(self, arm: Id) -> tuple[Id, ...]:
         """The arms whose rewards are seen when this one is played, itself included."""
-        catalog = self._ranker._catalog
-        row = catalog.row("arm", arm)
-        return self._revealed.get(row) or (catalog.index.ids[row],)
+        arm = self._ranker._core.known_item("arm", arm)
+        return self._revealed.get(arm) or (arm,)
 
     def update(self, rewards: Mapping[Id, float]) -> None:
         """Learn one round's observed rewards, each in [0, 1]."""

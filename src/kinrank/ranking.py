@@ -23,7 +23,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def new_id() -> str:
-    """128 random bits, of which the system is asked for many at a time."""
+    """128 random bits. They are fetched from the system in bulk, which is much quicker."""
     while True:
         try:
             return _spare_ids.pop()
@@ -59,8 +59,8 @@ class Ranking:
     _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
     _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
 
-    # The mark of the ranker that made it, and the items' rows there. No field, so that a changed
-    # copy does not keep them.
+    # The token of the core that made it, and the items' rows there. This is not a field, so that
+    # a changed copy does not keep it.
     _origin: ClassVar[tuple[object, tuple[int, ...]]] = (None, ())
 
     def __init__(

@@ -41,7 +41,7 @@ def test_options_reach_the_model(kinrank):
     ranker = load("model")
     assert ranker.predict() == {"007": 1, "12": 0, "13": 0}
     assert ranker.rank(k=2).propensities == (1 / 3, 1 / 2)
-    assert (ranker._settings.half_life, ranker._settings.weights) == (1000, (1, 0.5, 0.5))
+    assert (ranker._core.settings.half_life, ranker._core.settings.weights) == (1000, (1, 0.5, 0.5))
 
 
 @pytest.mark.parametrize(

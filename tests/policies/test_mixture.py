@@ -113,7 +113,7 @@ def test_estimates_are_chances_and_keep_their_order():
 def test_no_call_touches_more_than_two_users():
     ranker, most = Ranker(shelf(), seed=0), 0
     play(ranker, 600, users=range(200))
-    members = ranker._engine.model.tree.population.members
+    members = ranker._core._engine.model.population.members
     for step in range(400):
         before = members.precisions.copy()
         ranker.observe(next(iter(ranker.clusters())), {step % 30: step % 2})

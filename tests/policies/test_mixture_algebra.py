@@ -38,16 +38,16 @@ class Case:
         tastes = rng.normal(size=(2, DIM))[np.arange(USERS) % 2]
         self.values = np.einsum("uij,uj->ui", self.points, tastes) + rng.normal(0, 0.4, (USERS, 9))
         for user in range(USERS):
-            population.open(user)
+            population.load(user)
             batch = self.batch(user, 0, 5)
             batch.add_to(population.message, batch.points)
-            population.place(user, rng)
+            population.assign(user, rng)
         for user in range(USERS):
-            population.open(user)
+            population.load(user)
             population.observe(user, self.batch(user, 5, 9))
             population.members.write(user, population.message)
-            clusters.refresh(population.half(user) // 2)
-        self.labels = population.labels(USERS).copy()
+            clusters.refresh(population.subcluster(user) // 2)
+        self.labels = population.subclusters_of(USERS) // 2
 
     def batch(self, user, start, stop):
         batch, part = Batch.empty(DIM), (user, slice(start, stop))
@@ -92,21 +92,21 @@ def test_the_posteriors_of_clusters_and_users(case):
         assert NOISE * inverse[:DIM] == pytest.approx(spread)
 
         own = NOISE * points / population.precision * (np.repeat(members, 9) == user)[:, None]
-        population.open(user)
+        population.load(user)
         population.prior.mean[:], taste = case.clusters.means[cluster], np.zeros(DIM)
         population.prior.estimate(population.message, population.factor, taste)
         assert taste == pytest.approx(mean + own.T @ np.linalg.solve(covariance, centred))
 
 
 def test_the_chances_with_which_a_user_is_placed(case):
-    case.population.withdraw(0)
-    case.labels[0], vacancy = -1, case.clusters.vacancy()
+    case.population.unassign(0)
+    case.labels[0], vacancy = -1, case.clusters.first_empty()
     logs = {vacancy: LOG_FOUNDING_WEIGHT + case.log_density([0])}
     for cluster in set(case.labels[1:]):
         others = case.members(cluster)
         gain = case.log_density([0, *others]) - case.log_density(others)
         logs[cluster] = math.log(len(others)) + gain
-    case.population.place(0, case.rng)
+    case.population.assign(0, case.rng)
     assert case.clusters.chances[list(logs)] == pytest.approx(softmax(list(logs.values())), 1e-9, 0)
 
 
@@ -119,7 +119,7 @@ def test_the_evidence_for_splitting_and_merging(case):
     for a, b in pairs:
         found = split_merge.pair_odds(case.clusters, a, b)
         assert found == pytest.approx(odds(case.members(a), case.members(b)))
-    splits, halves = 0, case.population.members.halves[:USERS]
+    splits, halves = 0, case.population.members.subclusters[:USERS]
     for cluster in set(case.labels):
         a, b = (np.flatnonzero(halves == 2 * cluster + side).tolist() for side in (0, 1))
         if a and b:
@@ -146,7 +146,7 @@ def test_batches_of_children_reveal_their_variances():
     factor, share = cholesky.matrices(2, dim=4)
     for visit, message in enumerate(children * 8, 1):
         level.factorise(message, factor)
-        level.lift(message, factor, share)
+        level.marginalise(message, factor, share)
         spread.weigh(share, level.precision, np.zeros(4), np.full(4, np.inf), 1.0)
         if visit % 125 == 0:
             spread.step(len(children))
@@ -163,16 +163,16 @@ def test_clusters_hold_their_members_shares_and_nothing_else(half_life):
         if step % 97 == 0:
             ranker.forget_user(step % 7)
             play(ranker, 3, seed=step, users=(None, 3))
-    population = ranker._engine.model.tree.population
-    members, expected = population.members, np.zeros_like(population.clusters.halves)
-    for user in ranker._users.numbers.values():
+    population = ranker._core._engine.model.population
+    members, expected = population.members, np.zeros_like(population.clusters.messages)
+    for user in ranker._core._users.numbers.values():
         message = cholesky.matrices(dim=DIM)
         members.read(user, message)
         gram = np.triu(message[:-1]) + np.triu(message[:-1], 1).T
         shrink = np.linalg.inv(np.eye(DIM) + gram / members.precisions[user])
         share = np.vstack([shrink @ gram, shrink @ message[-1]])
-        expected[population.half(user)] += population.fading(user) * share
-    found = population.clusters.halves
+        expected[population.subcluster(user)] += population.pending_decay(user) * share
+    found = population.clusters.messages
     assert np.triu(found[:, :-1]) == pytest.approx(np.triu(expected[:, :-1]), abs=1e-7)
     assert found[:, -1] == pytest.approx(expected[:, -1], abs=1e-7)
-    assert population.clusters.half_sizes.sum() == len(ranker.clusters())
+    assert population.clusters.sizes.sum() == len(ranker.clusters())

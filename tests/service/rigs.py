@@ -16,8 +16,9 @@ import pytest
 import sqlalchemy as sa
 from starlette.testclient import TestClient
 
-from kinrank.service.http import app
-from kinrank.service.shelves.shelf import Shelf
+from kinrank.ranker import _around as as_ranker
+from kinrank.service import app
+from kinrank.service.shelves.snapshot import load_shelf
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.storage import database, schema
 from kinrank.service.storage.directory import Directory
@@ -120,7 +121,7 @@ def in_process(url, keys=None):
         store = ShelfStore(engine)
         with TestClient(app.make_app(store, keys), base_url="http://localhost") as http:
             calls = Calls(http)
-            calls.model = lambda: store._shelves["default"].model
+            calls.model = lambda: as_ranker(store._shelves["default"].model)
             yield calls
 
 
@@ -143,12 +144,16 @@ def everything_in(url):
 def stored(url, name="default"):
     """The newest snapshot plus the later events."""
     with journal(url, name) as rows:
-        return Shelf.load(rows)
+        return load_shelf(rows)
+
+
+def stored_model(url, name="default"):
+    return as_ranker(stored(url, name).model)
 
 
 def tallies(model):
     """A counting policy's exposures and clicks."""
-    counts, ids = model._engine.model, model._catalog.index.ids
+    counts, ids = model._core._engine.model, model._core._catalog.index.ids
     pairs = {id: (counts.exposures[row], counts.rewards[row]) for row, id in enumerate(ids)}
     return {id: pair for id, pair in pairs.items() if any(pair)}
 
@@ -157,8 +162,8 @@ class Server:
     """`kinrank serve` in a process of its own. It snapshots often, so that tests meet snapshots."""
 
     SCRIPT = (
-        "import kinrank.cli, kinrank.service.shelves.transaction as session;"
-        "session.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
+        "import kinrank.cli, kinrank.service.shelves.transaction as transaction;"
+        "transaction.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
     )
 
     def __init__(self, folder, *arguments, **environment):

@@ -3,7 +3,7 @@
 import pytest
 from rigs import KEYS, SHELF, in_process
 
-from kinrank.service.http.access import Keys
+from kinrank.service.http.keys import Keys
 from kinrank.service.shelves import worker
 
 CLIENT, ADMIN = KEYS.values()

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 from every import shelf
-from rigs import KEYS, Calls, eventually, journal, stored, tallies
+from rigs import KEYS, Calls, as_ranker, eventually, journal, stored_model, tallies
 
 from kinrank.service.shelves.shelf import Shelf
 
@@ -97,16 +97,18 @@ def weather(servers, url, disasters):
             replayed = Shelf(rows.id)
             assert replayed.catch_up(rows)
             assert 0 < rows.snapshot < rows.head
-        assert knowledge(stored(url, name).model) == knowledge(replayed.model)
+        assert knowledge(stored_model(url, name)) == knowledge(as_ranker(replayed.model))
         # An erasure writes out the model that the server holds in memory.
         on(server, name)("DELETE", "/users/nobody")
-        assert knowledge(stored(url, name).model) == knowledge(replayed.model)
+        assert knowledge(stored_model(url, name)) == knowledge(as_ranker(replayed.model))
         if name == "counts":
             exposures, clicks = (
                 sum((getattr(client, part) for client in own), Counter())
                 for part in ("exposures", "clicks")
             )
-            assert tallies(replayed.model) == {i: (n, clicks[i]) for i, n in exposures.items()}
+            assert tallies(as_ranker(replayed.model)) == {
+                i: (n, clicks[i]) for i, n in exposures.items()
+            }
 
 
 def restarting(server):
@@ -153,7 +155,7 @@ def test_a_full_disk_gives_503_until_there_is_room(serve, tmp_path):
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
     eventually(lambda: server.calls.http.get("/healthz").is_success)
     assert server.calls.feedback(ranking, [0]) == "accepted"
-    assert tallies(stored(f"sqlite:///{tmp_path}/kinrank.db").model) == {"A": (1, 1)}
+    assert tallies(stored_model(f"sqlite:///{tmp_path}/kinrank.db")) == {"A": (1, 1)}
 
 
 def test_the_command_starts_a_shelf_keeps_its_file_to_itself_and_stops_cleanly(serve, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from rigs import in_process
 
 import kinrank
-from kinrank.core.engine import streams
+from kinrank.core.engine import random_streams
 from kinrank.simulation.comparison import draw_scene
 
 ROUNDS, K = 1000, 3
@@ -40,8 +40,8 @@ def by_library(scene, seed, policy=None):
 
 def by_http(scene, seed, service, confirm):
     service.stock(dict(enumerate(scene.vectors.tolist())), confirm_display=confirm)
-    engine = service.model()._engine
-    engine.draws, engine.lessons = streams(seed)
+    engine = service.model()._core._engine
+    engine.ranking_rng, engine.learning_rng = random_streams(seed)
 
     def rank(user):
         ranking = service.rank(user=user, k=K)

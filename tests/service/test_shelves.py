@@ -6,7 +6,16 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from every import same
-from rigs import Calls, eventually, everything_in, in_process, journal, stored, tallies
+from rigs import (
+    Calls,
+    eventually,
+    everything_in,
+    in_process,
+    journal,
+    stored,
+    stored_model,
+    tallies,
+)
 
 from kinrank.service.storage import database, schema
 
@@ -79,8 +88,8 @@ def test_an_erased_user_is_gone_from_the_model_the_log_and_the_snapshot(service,
     service.end_windows()
     assert b"to keep" in everything_in(url)
     assert b"to erase" not in everything_in(url)
-    assert list(stored(url).model.clusters()) == ["someone to keep"]
-    assert same(stored(url).model, service.model(), ["someone to keep", None])
+    assert list(stored_model(url).clusters()) == ["someone to keep"]
+    assert same(stored_model(url), service.model(), ["someone to keep", None])
 
 
 def test_storage_levels_off_past_the_window_and_the_retention(service, url):
@@ -92,7 +101,7 @@ def test_storage_levels_off_past_the_window_and_the_retention(service, url):
             return not list(rows.after(0))
 
     eventually(emptied)
-    assert (tallies(stored(url).model), stored(url).open) == ({"A": (50, 0)}, {})
+    assert (tallies(stored_model(url)), stored(url).open) == ({"A": (50, 0)}, {})
     assert service.feedback(rankings[0], [0]) == "unknown"
 
 

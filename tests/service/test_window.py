@@ -2,7 +2,9 @@
 
 import pytest
 from every import one_hot
-from rigs import eventually, in_process, stored, tallies
+from rigs import eventually, in_process, stored, stored_model, tallies
+
+from kinrank.service.shelves.snapshot import to_bytes
 
 ITEMS = list("ABCD")
 
@@ -74,12 +76,12 @@ def test_open_rankings_survive_a_restart_with_the_features_that_were_shown(url):
 def test_bad_feedback_is_refused_and_changes_nothing(service, url):
     service.stock({id: list(vector) for id, vector in one_hot("AB").items()})
     ranking = service.rank(k=1)
-    before = stored(url).to_bytes()
+    before = to_bytes(stored(url))
     for body, cause in [({"clicked": "Z"}, "'Z' is not in"), ({"seen": 2}, "has 1 items")]:
         answer = service("POST", "/feedback", 422, ranking_id=ranking["ranking_id"], **body)
         assert cause in answer["detail"]
     assert (
         "unknown item" in service("POST", "/observations", 422, rewards={"A": 1, "Z": 1})["detail"]
     )
-    assert stored(url).to_bytes().partition(b"\n")[0] == before.partition(b"\n")[0]
-    assert service.model().predict() == stored(url).model.predict()
+    assert to_bytes(stored(url)).partition(b"\n")[0] == before.partition(b"\n")[0]
+    assert service.model().predict() == stored_model(url).predict()

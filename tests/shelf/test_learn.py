@@ -22,7 +22,7 @@ def nonzero(counts):
 
 def tallies(ranker):
     """Each examined item's exposures and clicks."""
-    model, ids = ranker._engine.model, ranker._catalog.index.ids
+    model, ids = ranker._core._engine.model, ranker._core._catalog.index.ids
     return {
         i: (model.exposures[r], model.rewards[r]) for r, i in enumerate(ids) if model.exposures[r]
     }

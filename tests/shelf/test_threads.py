@@ -40,4 +40,7 @@ def test_threads_lose_no_round_and_never_see_half_a_change(policy, tmp_path):
     with ThreadPoolExecutor(5) as pool:
         for task in [pool.submit(administer), *(pool.submit(serve, n) for n in range(4))]:
             task.result()
-    assert (ranker._engine.unfaded, len(ranker.clusters())) == (4 * 300 + 60, 4 * 40)
+    assert (ranker._core._engine.rounds_since_decay, len(ranker.clusters())) == (
+        4 * 300 + 60,
+        4 * 40,
+    )

@@ -36,7 +36,7 @@ def test_the_live_ranker_and_the_simulator_make_the_same_choices(policy, world):
     seeds, scene = Seeds.of(0, 0), draw_scene(world, 0, 0)
     stepped, straight = (Run(scene, policy, 3, seeds, np.zeros(1, np.uint8)) for _ in range(2))
     ranker = kinrank.Ranker(scene.vectors, policy, seed=seeds.policy)
-    arrivals, seen = np.random.default_rng(seeds.arrivals), stepped.engine.seen
+    arrivals, seen = np.random.default_rng(seeds.arrivals), stepped.engine.observations
     for rounds in range(1, 1500):
         stepped.play(rounds)
         ranking = ranker.rank(int(arrivals.random() * len(scene.taste_of)), 3)
@@ -47,7 +47,7 @@ def test_the_live_ranker_and_the_simulator_make_the_same_choices(policy, world):
         else:
             ranker.feedback(ranking, [item for item in rewards if rewards[item]])
     straight.play(rounds)
-    assert straight.stage.regret == stepped.stage.regret
+    assert straight.loop.regret == stepped.loop.regret
 
 
 def test_workers_do_not_change_results():

@@ -10,6 +10,7 @@ from typer import Option
 from kinrank.cli import options
 from kinrank.cli.output import as_text, say
 from kinrank.persistence import model_file
+from kinrank.persistence.atomic_write import replacing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +29,7 @@ def export(
     """Write a shelf's history as a click log, or its model."""
     with options.needing_extras():
         from kinrank.service import export as history
-        from kinrank.service.shelves.shelf import Shelf
+        from kinrank.service.shelves.snapshot import load_shelf
         from kinrank.service.storage import database
         from kinrank.service.storage.directory import Directory
 
@@ -41,14 +42,14 @@ def export(
         log = Directory(reading).live(shelf, lock=False)
         if log is None:
             raise ValueError(f"the database has no shelf {shelf!r}")
-        state = Shelf.load(log)
+        state = load_shelf(log)
         if state.model is None:
             raise ValueError(f"the shelf {shelf!r} has no items yet")
         if model:
-            state.model.save(out)
+            model_file.save(state.model, out)
             print(f"Wrote {state.model!r} to {out}")
             return
-        with model_file.replacing(out) as file:
+        with replacing(out) as file:
             _write(history.frames(log, state, counts), file, out.suffix.lower())
     print(f"Wrote {counts['rankings']:,} rankings to {out}")
     for reason, words in history.LEFT_OUT.items():

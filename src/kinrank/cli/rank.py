@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kinrank.cli.output import print_table, say
-from kinrank.policies.base import NEWCOMER
-from kinrank.ranker import load
+from kinrank.core.request import Request
+from kinrank.persistence import model_file
 
 
 def rank(
@@ -18,17 +18,18 @@ def rank(
     seed: Annotated[int | None, Option(help="Another draw; by default the model's next.")] = None,
 ) -> None:
     """Rank from a saved model, which is left unchanged."""
-    ranker = load(model, seed=seed)
-    ranking = ranker.rank(user, min(5, ranker._slots or 5) if k is None else k)
-    if ranker._users.find(user) == NEWCOMER:
+    core = model_file.load(model, seed)
+    usual = min(5, len(core.settings.weights) or 5)
+    ranking = core.rank(Request.checked(user, usual if k is None else k))
+    if user is not None and user not in core.user_keys():
         say(f"The model does not know the user {user!r}, and ranks as for a newcomer.")
     if json:
         print(ranking.to_json())
         return
-    catalog, estimates = ranker._catalog, ranker.predict(user)
+    estimates = core.estimates(user)[core.item_positions(ranking.items)]
     rows = [
-        (str(item), f"{score:.3f}", f"{estimates[item]:.3f}", catalog.title(item))
-        for item, score in zip(ranking.items, ranking.scores, strict=True)
+        (str(item), f"{score:.3f}", f"{estimate:.3f}", core.title(item))
+        for item, score, estimate in zip(ranking.items, ranking.scores, estimates, strict=True)
     ]
     shown = 4 if any(row[3] for row in rows) else 3
     headers = ["Item", "Score", "Attraction", "Title"][:shown]

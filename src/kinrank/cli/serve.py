@@ -10,8 +10,11 @@ from typer import Option
 
 from kinrank.cli import options
 from kinrank.cli.output import say
+from kinrank.core.ranker_core import RankerCore
+from kinrank.core.settings import Settings, default_policy
 from kinrank.inputs import checks
-from kinrank.ranker import Ranker, load
+from kinrank.inputs.items import parse_items
+from kinrank.persistence import model_file
 
 
 def serve(
@@ -39,13 +42,14 @@ def serve(
 ) -> None:
     """Rank and learn over HTTP. Each option can be set in the environment, as KINRANK_PORT."""
     with options.needing_extras():
+        from kinrank.service import app, server
         from kinrank.service import demo as demonstration
-        from kinrank.service import server
-        from kinrank.service.http import access, app, bodies
+        from kinrank.service.http import bodies
+        from kinrank.service.http.keys import Keys
         from kinrank.service.shelves import store
         from kinrank.service.storage import database
 
-    keys = access.Keys.checked(client_key, admin_key, host)
+    keys = Keys.checked(client_key, admin_key, host)
     checks.whole("--port", port, 0, 65_535)
     if (items is not None) + (model is not None) + demo > 1:
         raise ValueError("give only one of --items, --model and --demo")
@@ -55,15 +59,16 @@ def serve(
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     bodies.check_settings(settings)
 
-    def ranker() -> Ranker:
+    def first_model() -> RankerCore:
         if items is None:
-            return load(model) if model else demonstration.ranker()
-        catalogue = options.read_items(items, id, features, categories)
-        return Ranker(catalogue, options.policy(policy), click_model=options.click_model(weights))
+            return model_file.load(model) if model else demonstration.model()
+        listing = parse_items("items", options.read_items(items, id, features, categories))
+        chosen = options.policy(policy) or default_policy(listing)
+        return RankerCore.start(listing, Settings(chosen, options.click_model(weights)), None)
 
     start = None
     if items or model or demo:
-        start = server.Start(ranker, (demonstration.OPTIONS if demo else {}) | settings)
+        start = server.Start(first_model, (demonstration.OPTIONS if demo else {}) | settings)
     elif settings:
         raise ValueError(
             "a shelf's settings go with --items or --model; else PUT them to the shelf"

@@ -1,7 +1,7 @@
-"""Hands lists between Python and an engine.
+"""Carries lists between Python and an engine.
 
-Each NumPy call costs about a tenth of ranking 200 items. So a list crosses on one *sheet* of bytes,
-which Python packs or unpacks in one call and a kernel deals out.
+Each NumPy call costs about a tenth of ranking 200 items. So a list crosses in one buffer of bytes,
+which Python packs or unpacks in one call, and which a kernel reads or writes field by field.
 """
 
 import functools
@@ -12,85 +12,101 @@ from typing import Any
 import numpy as np
 
 from kinrank.core.engine import NONE_EXCLUDED, Engine
-from kinrank.kernels.arrays import Floats, Ints, span, tail
+from kinrank.kernels.arrays import Floats, Ints, span
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import direct, kernel
+from kinrank.kernels.compiler.memory import tail
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import CandidateSet
 
-ALL_OBSERVED = -1  # in place of the slots displayed, where the rewards are not a list's clicks
+# In place of the number of slots displayed, these say that a round is not a list's clicks.
+ALL_OBSERVED = -1  # every item was looked at
+CORRECTION = -2  # the rewards are differences, and `observations` has the exposures' already
+
+_HEADER = 2  # words before a round's columns: its length, and how many slots were displayed
+_MOST_KEPT = 1000  # layouts of longer lists are made anew each time, so that memory stays bounded
 
 
 class _Layouts(dict[int, struct.Struct]):
-    """For each length of list: a column of integers, more columns, and the vectors as bytes."""
+    """A `struct` format for each length of list, made on first use."""
 
-    def __init__(self, cells: int, code: str, dim: int) -> None:
-        self._parts = cells, code, dim
+    def __init__(self, layout: Callable[[int], str]) -> None:
+        self._layout = layout
 
     def __missing__(self, count: int) -> struct.Struct:
-        cells, code, dim = self._parts
-        layout = struct.Struct(f"{count}q{cells * count}{code}{8 * count * dim}s")
-        return self.setdefault(count, layout) if count <= 1000 else layout
+        layout = struct.Struct(self._layout(count))
+        return self.setdefault(count, layout) if count <= _MOST_KEPT else layout
 
 
-class Desk:
-    """`dim` features travel with each item: none where the policy ignores them."""
+class CallBuffer:
+    """`dim` features travel with each item. It is 0 where the policy ignores them."""
 
     def __init__(self, engine: Engine, dim: int) -> None:
         self.dim = dim
-        self._ranked, self._rewarded = _Layouts(2, "d", dim), _Layouts(1, "d", dim)
-        self._unrewarded = _Layouts(8, "x", dim)
-        self._sheet = Sheet(engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0))
+        # A ranking is rows, scores, propensities and vectors. A round is rows, rewards and vectors.
+        self._rankings = _Layouts(lambda n: f"{n}q{2 * n}d{8 * n * dim}s")
+        self._rounds = _Layouts(lambda n: f"{_HEADER + n}q{n}d{8 * n * dim}s")
+        self._unrewarded_rounds = _Layouts(lambda n: f"{_HEADER + n}q{8 * n}x{8 * n * dim}s")
+        self._view = BufferView(
+            engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0)
+        )
         self._reserve(1)
 
     def _reserve(self, slots: int) -> None:
-        self._sheet.engine.seen.reserve(slots)
-        self._bytes = bytearray(self._ranked[slots].size)
-        self._sheet.ints = np.frombuffer(self._bytes, np.int64)
-        self._sheet.floats = np.frombuffer(self._bytes)
+        self._slots = 0  # until the end, so that an interrupted call is done again
+        self._view.engine.observations.reserve(slots)
+        self._bytes = bytearray(8 * _HEADER + self._rankings[slots].size)
+        self._view.ints = np.frombuffer(self._bytes, np.int64)
+        self._view.floats = np.frombuffer(self._bytes)
         self._floats, self._slots = memoryview(self._bytes).cast("d"), slots
 
     def rank(
-        self, user: int, offer: CandidateSet, k: int, excluded: Ints, by_position: bool
+        self, user: int, candidates: CandidateSet, k: int, excluded: Ints, by_position: bool
     ) -> tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...], bytes]:
-        """The chosen items' rows or positions, scores, propensities and vectors."""
-        if k > self._slots and (k := min(k, offer.count)) > self._slots:
+        """The chosen items' rows or positions, and their scores, propensities and vectors."""
+        if k > self._slots and (k := min(k, candidates.count)) > self._slots:
             self._reserve(k)
-        count = self._rank(user, offer, k, excluded, by_position)
-        cells: Any = self._ranked[count].unpack_from(self._bytes)
+        count = self._rank(user, candidates, k, excluded, by_position)
+        cells: Any = self._rankings[count].unpack_from(self._bytes)
         return cells[:count], cells[count : 2 * count], cells[2 * count : -1], cells[-1]
 
-    def best(self, user: int, offer: CandidateSet) -> int:
+    def best(self, user: int, candidates: CandidateSet) -> int:
         """The row of the one item chosen."""
-        self._rank(user, offer, 1, NONE_EXCLUDED, False)
-        return self._sheet.ints.item(0)
+        if not self._slots:
+            self._reserve(1)
+        self._rank(user, candidates, 1, NONE_EXCLUDED, False)
+        return self._view.ints.item(0)
 
-    def write(self, rows: Collection[int], rewards: Collection[float], vectors: bytes) -> None:
-        """Put down a round, for `learn` or `deal`."""
-        if len(rows) > self._slots:
-            self._reserve(len(rows))
-        self._rewarded[len(rows)].pack_into(self._bytes, 0, *rows, *rewards, vectors)
-
-    def learn_list(self, user: int, rows: tuple[int, ...], vectors: bytes, click: int) -> None:
-        """Learn a list that `rank` made, shown whole, with a click in one slot or in −1."""
+    def write(
+        self, rows: Collection[int], rewards: Collection[float], vectors: bytes, displayed: int
+    ) -> None:
+        """Pack a round for `learn`."""
         count = len(rows)
-        self._unrewarded[count].pack_into(self._bytes, 0, *rows, vectors)
-        if click >= 0:
-            self._floats[count + click] = 1.0
-        self.learn(user, count, count)
+        if count > self._slots:
+            self._reserve(count)
+        self._rounds[count].pack_into(self._bytes, 0, count, displayed, *rows, *rewards, vectors)
 
-    def deal(self, count: int) -> None:
-        self._sheet.deal(count)
+    def write_click(self, rows: tuple[int, ...], vectors: bytes, slot: int) -> None:
+        """A quicker `write`, for a list that was displayed whole. A slot of −1 means no click."""
+        count = len(rows)
+        if count > self._slots:
+            self._reserve(count)
+        self._unrewarded_rounds[count].pack_into(self._bytes, 0, count, count, *rows, vectors)
+        if slot >= 0:
+            self._floats[_HEADER + count + slot] = 1.0
 
     @functools.cached_property
-    def learn(self) -> Callable[[int, int, int], None]:
-        return direct(self._sheet.learn, 0, 0, 0)
+    def learn(self) -> Callable[[int], None]:
+        """Learn the packed round for a user. That uses it up, so a second call does nothing."""
+        return direct(self._view.learn, 0)
 
     @functools.cached_property
     def _rank(self) -> Callable[..., int]:
-        return direct(self._sheet.rank, 0, CandidateSet.empty(0), 0, NONE_EXCLUDED, False)
+        return direct(self._view.rank, 0, CandidateSet.empty(0), 0, NONE_EXCLUDED, False)
 
 
-class Sheet(Struct):
+class BufferView(Struct):
+    """The kernels' side of a `CallBuffer`."""
+
     engine: Engine
     dim: int
     ints: Ints
@@ -98,34 +114,39 @@ class Sheet(Struct):
 
     @kernel
     def rank(
-        self, user: int, offer: CandidateSet, k: int, excluded: Ints, by_position: bool
+        self, user: int, candidates: CandidateSet, k: int, excluded: Ints, by_position: bool
     ) -> int:
-        engine, seen = self.engine, self.engine.seen
-        count = engine.rank(user, offer, min(k, offer.count), excluded) if k * offer.count else 0
+        engine, chosen, k = self.engine, self.engine.observations, min(k, candidates.count)
+        count = engine.rank(user, candidates, k, excluded) if k else 0
         for slot in range(count):
-            self.ints[slot] = engine.chosen[slot] if by_position else seen.rows[slot]
+            self.ints[slot] = engine.chosen[slot] if by_position else chosen.rows[slot]
             self.floats[count + slot] = engine.chosen_scores[slot]
             self.floats[2 * count + slot] = engine.propensities[slot]
             vector = tail(self.floats, 3 * count + slot * self.dim)
             for i in span(0, self.dim):
-                vector[i] = seen.vectors[slot, i]
+                vector[i] = chosen.vectors[slot, i]
         return count
 
     @kernel
-    def deal(self, count: int) -> None:
-        """Put the round in the engine's `seen`, with every item looked at for certain."""
-        seen = self.engine.seen
-        seen.count = count
-        for slot in range(count):
-            seen.rows[slot], seen.rewards[slot] = self.ints[slot], self.floats[count + slot]
-            seen.exposures[slot] = 1.0
-            vector = tail(self.floats, 2 * count + slot * self.dim)
-            for i in span(0, self.dim):
-                seen.vectors[slot, i] = vector[i]
-
-    @kernel
-    def learn(self, user: int, count: int, displayed: int) -> None:
-        self.deal(count)
-        if displayed != ALL_OBSERVED:
+    def learn(self, user: int) -> None:
+        count, displayed, observations = self.ints[0], self.ints[1], self.engine.observations
+        self.ints[0] = 0
+        observations.is_correction = displayed == CORRECTION
+        self._unpack(count)
+        if displayed >= 0:
             self.engine.read_clicks(displayed)
         self.engine.learn(user)
+        observations.is_correction = 0
+
+    @kernel
+    def _unpack(self, count: int) -> None:
+        observations = self.engine.observations
+        observations.count = count
+        for slot in range(count):
+            observations.rows[slot] = self.ints[_HEADER + slot]
+            observations.rewards[slot] = self.floats[_HEADER + count + slot]
+            if not observations.is_correction:
+                observations.exposures[slot] = 1.0
+            vector = tail(self.floats, _HEADER + 2 * count + slot * self.dim)
+            for i in span(0, self.dim):
+                observations.vectors[slot, i] = vector[i]

@@ -1,41 +1,83 @@
 """The items that a ranker knows."""
 
+import itertools
 import warnings
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from kinrank.core.state import CatalogState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id, IdIndex
 from kinrank.inputs.items import Listing, Reading, parse_items
 from kinrank.kernels.arrays import Floats, Ints, grown
-from kinrank.kernels.items import CandidateSet
+from kinrank.kernels.candidates import CandidateSet
 
-FAR = 20  # times a feature's range so far
-ENOUGH = 10  # items, to speak of a range
+# A new feature value is suspect if it lies this many times the feature's range outside that range.
+OUTLIER_RANGES = 20
+LEAST_ITEMS_FOR_RANGE = 10
+
+
+class Placement(NamedTuple):
+    """Items to be written at these positions among the candidates."""
+
+    positions: Ints
+    rows: Ints
+    vectors: Floats
+
+
+class Change(NamedTuple):
+    """A change to the catalogue, worked out in full before anything is stored."""
+
+    placements: list[Placement]
+    live_after: int
+    rows_after: int
+    new_ids: Sequence[Id] = ()
+    text: Mapping[str, Sequence[str]] = {}  # by column, for the rows of the first placement
 
 
 class Catalog:
     """An item keeps its row for good, so that late feedback and a return both find its record.
 
-    The offer has the live items first. Removed ones lie past its `count`.
+    `candidates` has the live items first. Removed ones lie past its `count`.
     """
 
     def __init__(self, dim: int, reading: Reading | None) -> None:
         self.dim = dim
         self.reading = reading  # how the first items were read, if they came from a table
         self.index = IdIndex()
-        self.offer = CandidateSet.empty(dim)
-        self.positions: Ints = np.zeros(0, np.int64)  # in the offer, by row
+        self.candidates = CandidateSet.empty(dim)
+        self.positions: Ints = np.zeros(0, np.int64)  # among the candidates, by row
         self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
         self.text: dict[int, dict[str, str]] = {}  # for display, by row
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
         catalog = cls(listing.vectors.shape[1], listing.reading)
-        catalog.add(listing)
+        catalog.apply(catalog.plan_addition(listing))
         return catalog
+
+    @classmethod
+    def restore(cls, state: CatalogState) -> Self:
+        catalog, count = cls(state.vectors.shape[1], state.reading), len(state.ids)
+        placement = Placement(np.arange(count), state.order.copy(), state.vectors[state.order])
+        catalog.apply(Change([placement], state.live, count, state.ids))
+        catalog.text = {row: dict(cells) for row, cells in state.text.items()}
+        return catalog
+
+    def state(self) -> CatalogState:
+        count, candidates = len(self.index), self.candidates
+        vectors, order = self._vectors_at(self.positions[:count]), candidates.rows[:count]
+        return CatalogState(
+            self.index.ids, vectors, order, candidates.count, self.reading, self.text
+        )
+
+    def find(self, item: Id, removed_too: bool) -> Id | None:
+        row = self.index.rows.get(str(item))
+        if row is None or not (removed_too or self.positions[row] < self.candidates.count):
+            return None
+        return self.index.ids[row]
 
     def row(self, field: str, value: object) -> int:
         row = self.index.find(field, value)
@@ -49,16 +91,24 @@ class Catalog:
 
     def vector_bytes(self, rows: list[int] | Ints) -> bytes:
         """The items' features, as a `Ranking` carries them."""
-        return self.offer.vectors.take(self.positions.take(rows), 0)[:, : self.dim].tobytes()
+        return self.candidates.vectors.take(self.positions.take(rows), 0)[:, : self.dim].tobytes()
 
     def live_positions(self, rows: Ints) -> Ints:
         positions = self.positions[rows]
-        return positions[positions < self.offer.count]
+        return positions[positions < self.candidates.count]
+
+    def candidate_positions(self, rows: Ints) -> Ints:
+        """The positions of a request's candidates, none of which may have been removed."""
+        positions = self.positions[rows]
+        for row in rows[positions >= self.candidates.count][:1]:
+            item = checks.show(self.index.ids[row])
+            raise ValueError(f"candidates has the item {item}, which was removed")
+        return positions
 
     def live_ids(self) -> list[Id]:
-        """In the order of the offer."""
+        """The ids of the live items, in the order of the candidates."""
         ids = self.index.ids
-        return [ids[row] for row in self.offer.rows[: self.offer.count].tolist()]
+        return [ids[row] for row in self.candidates.rows[: self.candidates.count].tolist()]
 
     def title(self, item: Id) -> str:
         """The item's `title` or `name`, or else its first column of text, if it has any."""
@@ -69,10 +119,10 @@ class Catalog:
         return cells.get(best, "")
 
     def parse(self, items: Any) -> Listing:
-        """More items, checked against these."""
+        """Read more items, and check them against these."""
         listing = parse_items("items", items, self.reading)
         self.check_dim("items", listing.ids, listing.vectors)
-        if listing.ids and len(self.index) >= ENOUGH:
+        if listing.ids and len(self.index) >= LEAST_ITEMS_FOR_RANGE:
             self._warn_of_outliers(listing)
         if listing.reading and isinstance(self.index.ids[0], str):
             # A file whose ids happen all to be digits must not mix integers in with text.
@@ -82,14 +132,14 @@ class Catalog:
     def _warn_of_outliers(self, listing: Listing) -> None:
         ranges = self.highest - self.lowest
         beyond = np.maximum(listing.vectors - self.highest, self.lowest - listing.vectors)
-        for row, column in np.argwhere((beyond > FAR * ranges) & (ranges > 0))[:1]:
+        for row, column in np.argwhere((beyond > OUTLIER_RANGES * ranges) & (ranges > 0))[:1]:
             name = repr(self.reading.names[column]) if self.reading else column
             warnings.warn(
                 f"feature {name} of item {checks.show(listing.ids[row])} is "
                 f"{listing.vectors[row, column]:g}, where other items have from "
                 f"{self.lowest[column]:g} to {self.highest[column]:g}. If its unit is wrong, "
                 "correct it before it is shown, or it will distort what is learned.",
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def check_dim(self, field: str, ids: list[Id], vectors: Floats) -> None:
@@ -99,42 +149,56 @@ class Catalog:
                 f"features, but the catalogue has {self.dim}"
             )
 
-    def count_new(self, listing: Listing) -> int:
-        return sum(str(id) not in self.index.rows for id in listing.ids)
+    def plan_addition(self, listing: Listing) -> Change:
+        """Plan to add new items, bring back removed ones, and replace the features of all."""
+        known = len(self.index)
+        rows = np.array([self.index.rows.get(str(id), -1) for id in listing.ids], np.int64)
+        new = rows < 0
+        rows[new] = known + np.arange(new.sum())
+        positions = rows.copy()
+        positions[~new] = self.positions[rows[~new]]
+        change = self._plan_move(Placement(positions, rows, listing.vectors), live=True)
+        new_ids = list(itertools.compress(listing.ids, new.tolist()))
+        return change._replace(rows_after=known + len(new_ids), new_ids=new_ids, text=listing.text)
 
-    def add(self, listing: Listing) -> None:
-        """Add new items, bring back removed ones, and replace the features of all."""
-        index, known = self.index, len(self.index)
-        self.offer.reserve(known + len(listing.ids))
-        self.positions = grown(self.positions, known + len(listing.ids))
-        rows = np.array([index.find_or_add(id) for id in listing.ids], np.int64)
-        self.positions[known : len(index)] = range(known, len(index))
-        self.offer.put(self.positions[rows], rows, listing.vectors)
-        self._move(rows[self.positions[rows] >= self.offer.count], 1)
-        if listing.ids:
-            self.lowest = np.minimum(self.lowest, listing.vectors.min(axis=0))
-            self.highest = np.maximum(self.highest, listing.vectors.max(axis=0))
-        for column, cells in listing.text.items():
-            for row, cell in zip(rows.tolist(), cells, strict=True):
+    def plan_removal(self, rows: Ints) -> Change:
+        positions = self.positions[rows]
+        return self._plan_move(Placement(positions, rows, self._vectors_at(positions)), live=False)
+
+    def apply(self, change: Change) -> None:
+        """Store a planned change. It is idempotent."""
+        self.candidates.reserve(change.rows_after)
+        self.positions = grown(self.positions, change.rows_after)
+        self.index.put(change.rows_after - len(change.new_ids), change.new_ids)
+        for positions, rows, vectors in change.placements:
+            if len(rows):
+                self.candidates.put(positions, rows, vectors)
+                self.positions[rows] = positions
+                self.lowest = np.minimum(self.lowest, vectors.min(axis=0))
+                self.highest = np.maximum(self.highest, vectors.max(axis=0))
+        self.candidates.count = change.live_after
+        for column, cells in change.text.items():
+            for row, cell in zip(change.placements[0].rows.tolist(), cells, strict=True):
                 self.text.setdefault(row, {})[column] = cell
 
-    def remove(self, rows: Ints) -> None:
-        self._move(rows[self.positions[rows] < self.offer.count], -1)
+    def _plan_move(self, items: Placement, live: bool) -> Change:
+        """Make these items live or removed, by moving the boundary between the two kinds.
 
-    def arrange(self, rows: Ints, live: int) -> None:
-        """Put all the rows in this order, the first of them live."""
-        places = np.arange(len(rows))
-        self.offer.put(places, rows, self.offer.vectors[self.positions[rows]])
-        self.positions[rows], self.offer.count = places, live
+        Items that change kind must end up in the stretch that the boundary passes over. Those that
+        lie elsewhere swap places with the other items in that stretch.
+        """
+        count = self.candidates.count
+        crossing = (items.positions >= count) == live
+        end = count + int(crossing.sum()) * (1 if live else -1)
+        passed = np.arange(*sorted((count, end)))
+        elsewhere = crossing & ~np.isin(items.positions, passed)
+        others = np.setdiff1d(passed, items.positions[crossing], assume_unique=True)
+        targets = items.positions.copy()
+        targets[elsewhere] = others
+        displaced = Placement(
+            items.positions[elsewhere], self.candidates.rows[others], self._vectors_at(others)
+        )
+        return Change([items._replace(positions=targets), displaced], end, len(self.index))
 
-    def _move(self, rows: Ints, direction: int) -> None:
-        """Move the offer's end past these rows: out with 1, or back with −1."""
-        offer = self.offer
-        end = offer.count + direction * len(rows)
-        passed, places = np.arange(*sorted((offer.count, end))), self.positions[rows]
-        far, in_the_way = np.setdiff1d(places, passed, True), np.setdiff1d(passed, places, True)
-        sources, targets = np.concatenate([far, in_the_way]), np.concatenate([in_the_way, far])
-        moved = offer.rows[sources]
-        offer.put(targets, moved, offer.vectors[sources])
-        self.positions[moved] = targets
-        offer.count = end
+    def _vectors_at(self, positions: Ints) -> Floats:
+        return np.ascontiguousarray(self.candidates.vectors.take(positions, 0)[:, : self.dim])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.items import Observations
+from kinrank.kernels.observations import Observations
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,12 @@ def exposure(weights: Floats, slot: int, last_click: int, displayed: bool) -> fl
     if weights.size:
         return float(weights[slot]) if displayed or slot < last_click else 0.0
     return 1.0 if (slot < last_click if last_click else displayed) else 0.0
+
+
+def list_exposures(weights: Floats, rewards: Sequence[float], displayed: int) -> list[float]:
+    """Each slot's exposure, in a list whose rewards mark its clicks."""
+    last_click = max((slot for slot, reward in enumerate(rewards, 1) if reward), default=0)
+    return [exposure(weights, slot, last_click, slot < displayed) for slot in range(len(rewards))]
 
 
 @kernel

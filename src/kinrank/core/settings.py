@@ -1,11 +1,11 @@
-"""A ranker's settings, checked, and in the plain form in which they are stored."""
+"""A ranker's settings, checked."""
 
 import dataclasses
-from typing import Any, Self
 
-from kinrank.core.click_models import Cascade, ClickModel, PositionBased
+from kinrank.core.click_models import Cascade, ClickModel
 from kinrank.inputs import checks
-from kinrank.policies import POLICIES, Policy
+from kinrank.inputs.items import Listing
+from kinrank.policies import MixtureTS, Policy, Thompson
 
 LONGEST_HALF_LIFE = 1e15
 
@@ -37,20 +37,13 @@ class Settings:
         """The position weights, of which the cascade has none."""
         return tuple(getattr(self.click_model, "weights", ()))
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "policy": {"type": type(self.policy).__name__} | dataclasses.asdict(self.policy),
-            "weights": list(self.weights),
-            "explore": self.explore,
-            "half_life": self.half_life,
-        }
+    def check_features(self, features: int) -> None:
+        if self.policy._needs_features and features == 0:
+            raise ValueError(
+                f"{type(self.policy).__name__} needs item features, and these items have none; "
+                "give each a vector, or use Thompson()"
+            )
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        policy = dict(stored["policy"])
-        return cls(
-            POLICIES[policy.pop("type")](**policy),
-            PositionBased(stored["weights"]) if stored["weights"] else Cascade(),
-            stored["explore"],
-            stored["half_life"],
-        )
+
+def default_policy(items: Listing) -> Policy:
+    return MixtureTS() if items.vectors.shape[1] else Thompson()

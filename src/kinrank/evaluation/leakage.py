@@ -9,15 +9,15 @@ from scipy.special import bdtrc
 from kinrank.core.fingerprints import RUN, click_digest, digest
 from kinrank.evaluation.lists import Lists
 from kinrank.kernels.arrays import Ints
-from kinrank.ranker import Ranker
+from kinrank.ranker import Ranker, locked_core
 
 AGREEMENT = 0.8  # not all, since a later click may have come higher up
 FLUKE = 1e-4
 
 
 def has_learned(ranker: Ranker, lists: Lists) -> bool:
-    with ranker._lock:
-        marks = np.array(ranker._fingerprints.marks, np.int64).reshape(-1, 2)
+    with locked_core(ranker) as core:
+        marks = core.click_digests()
     rows = np.flatnonzero(lists.first_click)
     if not len(marks) or not len(rows):
         return False

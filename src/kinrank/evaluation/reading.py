@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinrank.core.replay import coded
 from kinrank.evaluation.lists import Lists, Mask
+from kinrank.inputs.cells.values import factorise
 from kinrank.inputs.tables.log import Log
 
 CHANCES = ("propensity", "slot_propensity")
@@ -24,8 +24,8 @@ def read(log: Log, notes: list[str]) -> Lists:
         raise ValueError(f"{log._source.name} has no rows, so it can judge nothing")
     head, rows = pl.concat(heads), pl.concat(bodies)
     blank = pl.repeat(None, head.height, dtype=pl.String, eager=True)
-    users, user = coded(head.get_column("user", default=blank))
-    items, item = coded(rows["item"])
+    users, user = factorise(head.get_column("user", default=blank))
+    items, item = factorise(rows["item"])
     slot = rows["position"].to_numpy().astype(np.int64) - 1
     chances: dict[str, Any] = {
         name: np.maximum(rows[name].to_numpy(), LEAST_CHANCE) if name in rows.columns else None

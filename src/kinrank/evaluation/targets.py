@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kinrank.core.request import Limits, narrow
 from kinrank.evaluation.lists import Lists, Mask
 from kinrank.inputs import checks
 from kinrank.inputs.ids import key_of, one_or_many
 from kinrank.inputs.tables.lists import read_lists
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.persistence.model_file import MAGIC
-from kinrank.ranker import Ranker
+from kinrank.ranker import Ranker, locked_core
 
 Target = Ranker | dict[str | None, list[str]]
 
@@ -186,28 +185,28 @@ def _best(
     notes: list[str],
 ) -> list[list[int]]:
     """The top of `predict`, with ties in the order of its items."""
-    with ranker._lock:
-        catalog, engine, offer = ranker._catalog, ranker._engine, ranker._catalog.offer
-        positions = np.arange(offer.count)
+    with locked_core(ranker) as core:
+        positions = np.arange(core.item_count)
         if candidates is not None:
-            part = narrow(catalog, Limits.of(candidates, None), ranker._part, False).offer
-            positions = np.sort(catalog.positions[part.rows[: part.count]])
+            positions = np.sort(core.item_positions(candidates))
         if not positions.size:
             raise ValueError("the target has no items left to show")
-        code = np.array([codes.get(str(id), NONE) for id in catalog.live_ids()])[positions]
-        numbers = [ranker._users.find(user) for user in lists.users]
+        code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
+        # The target shows one list to all the users that it does not know, so one stands for all.
+        known = core.user_keys()
+        stranger = next((u for u in lists.users if u is not None and u not in known), None)
+        users = [user if user is None or user in known else stranger for user in lists.users]
         k, tops, indifferent = min(int(longest.max()), len(positions)), {}, True
-        for number in set(numbers):
-            engine.estimate(number, offer)
-            scores = engine.scores[positions]
+        for user in set(users):
+            scores = core.estimates(user)[positions]
             near = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-            tops[number] = code[near[np.argsort(-scores[near], kind="stable")[:k]]].tolist()
+            tops[user] = code[near[np.argsort(-scores[near], kind="stable")[:k]]].tolist()
             indifferent = indifferent and scores.min() == scores.max()
-        if ranker._by_features:
-            notes.extend(_unrecognised(ranker._users.numbers.keys(), lists))
+        if core.uses_features:
+            notes.extend(_unrecognised(known, lists))
     if indifferent and len(positions) > 1:
         notes.append(
             "The target rates all items alike, so it stands for the first ones of its catalogue. "
             "To judge what it would learn from the log, use compare with train (--train)."
         )
-    return [tops[number][:k] for number, k in zip(numbers, longest.tolist(), strict=True)]
+    return [tops[user][:k] for user, k in zip(users, longest.tolist(), strict=True)]

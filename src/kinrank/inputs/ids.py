@@ -1,6 +1,7 @@
 """Ids of items and users, and the rows that stand for them in arrays."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
 from kinrank.inputs import checks
@@ -57,8 +58,7 @@ class IdIndex:
             return row
         return self.rows.get(str(value) if type(value) is int else key_of(field, value))
 
-    def find_or_add(self, id: Id) -> int:
-        row = self.rows.setdefault(str(id), len(self.ids))
-        if row == len(self.ids):
-            self.ids.append(id)
-        return row
+    def put(self, start: int, ids: Sequence[Id]) -> None:
+        """Give new ids the rows from `start` on. It is idempotent."""
+        self.ids[start:] = ids
+        self.rows.update(zip(map(str, ids), itertools.count(start)))

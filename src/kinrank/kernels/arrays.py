@@ -1,18 +1,16 @@
 """Array types, and the small loops that NumPy would run with a temporary.
 
-Except for `fill` and `decay`, the kernels take C-ordered arrays whose size is a positive multiple
-of `WIDTH`.
+Except for `fill` and `decay_values`, the kernels take C-ordered arrays whose size is a positive
+multiple of `WIDTH`.
 """
 
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import WIDTH, intrinsic, load, store, total
+from kinrank.kernels.compiler.simd import WIDTH, load, store, total
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -34,8 +32,8 @@ def grown(array: Array, rows: int, fill: float = 0) -> Array:
     return cast(Array, larger)
 
 
-def stretched(array: Array, rows: int) -> Array:
-    """`grown` in place, for gigabytes: the system moves pages, not bytes. Views of it go bad."""
+def grown_in_place(array: Array, rows: int) -> Array:
+    """Grow a large array in place, which copies nothing. Earlier views of it become invalid."""
     if len(array) < rows:
         array = np.require(array, requirements=["OWNDATA", "WRITEABLE"])
         array.resize((rows, *array.shape[1:]), refcheck=False)
@@ -46,38 +44,6 @@ def stretched(array: Array, rows: int) -> Array:
 def span(start: int, stop: int) -> range:
     """`range` with unsigned indices, which spare a loop Numba's test for counting from the end."""
     return range(np.uint64(start), np.uint64(stop))
-
-
-def _row(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
-    row, size = context.make_array(kind)(context, builder), cgutils.intp_t(kind.dtype.bitwidth // 8)
-    context.populate_array(
-        row, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
-    )
-    return row._getvalue()
-
-
-@intrinsic
-def tail(_: Any, row: Any, start: Any) -> Any:
-    """`row[start:]`, without the tests that fit a slice to its array."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole = context.make_array(row)(context, builder, args[0])
-        length = builder.sub(whole.nitems, args[1])
-        return _row(context, builder, row, builder.gep(whole.data, [args[1]]), length)
-
-    return (row(row, types.intp), generate) if row.ndim == 1 and row.is_c_contig else None
-
-
-@intrinsic
-def local(_: Any, length: Any, dtype: Any) -> Any:
-    """Work space of a constant length, on the stack: it lasts until the kernel returns."""
-    kind = types.Array(dtype.instance_type, 1, "C")
-
-    def generate(context: Any, builder: Any, *_: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), length.literal_value)
-        return _row(context, builder, kind, data, cgutils.intp_t(length.literal_value))
-
-    return kind(length, dtype), generate
 
 
 @inlined
@@ -129,7 +95,7 @@ def fill(target: Floats, value: float) -> None:
 
 
 @kernel
-def decay(values: Floats, factor: float) -> None:
+def decay_values(values: Floats, factor: float) -> None:
     """Multiply any number of values. The tiniest become 0, before they turn subnormal and slow."""
     for i in range(values.size):
         values[i] = values[i] * factor if abs(values[i]) > 1e-100 else 0.0

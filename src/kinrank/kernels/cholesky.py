@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, fill, span, tail
+from kinrank.kernels.arrays import Floats, fill, span
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import tail
 from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, store, total
 
 

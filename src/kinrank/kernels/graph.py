@@ -20,14 +20,14 @@ class Graph(Struct):
     previous: Links  # (arcs,)
     arcs_used: int = 0
     free: int = END  # deleted edges, chained through `next`
+    loaded_edges: int = 0  # edges that came from a file, for which room is kept on top
+    # The rest is work space for the search in `cut`.
     visits: Ints  # (nodes,) which side of which search last reached each node
     searches: int = 0
     queues: Links  # (nodes, 2) the nodes that each side of a search has reached
     reached: Ints  # (2,) the queues' lengths
     expanded: Ints  # (2,) how many nodes of each queue have been opened
     cursors: Ints  # (2,) the next arc that each side will follow
-
-    scratch = ("queues", "reached", "expanded", "cursors")
 
     @classmethod
     def empty(cls) -> Self:
@@ -48,7 +48,35 @@ class Graph(Struct):
         self.visits = grown(self.visits, nodes)
         self.queues = grown(self.queues, nodes)
         for name in ("target", "next", "previous"):
-            setattr(self, name, grown(getattr(self, name), 2 * edges))
+            setattr(self, name, grown(getattr(self, name), 2 * (edges + self.loaded_edges)))
+
+    def arcs(self) -> Links:
+        return list_arcs(self.first, self.target, self.next)
+
+    def load(self, arcs: Links) -> None:
+        """Give an empty graph the arcs that `arcs` returned, each node's in the same order."""
+        source, target = arcs.T
+        # In this order, the two directions of each edge stand side by side.
+        order = np.lexsort((source, arcs.max(axis=1), arcs.min(axis=1)))
+        forward, backward = arcs[order[::2]], arcs[order[1::2], ::-1]
+        paired = np.array_equal(forward, backward) and (forward[:, 0] < forward[:, 1]).all()
+        if not paired or (np.diff(source) < 0).any():
+            raise ValueError("arcs must be sorted by their start, and have each edge once each way")
+        self.arcs_used, self.loaded_edges = len(arcs), len(forward)
+        numbers = np.argsort(order)
+        self.reserve(0, len(self.target) // 2)
+        starts, ends = np.diff(source, prepend=-1) != 0, np.diff(source, append=-1) != 0
+        self.first[source[starts]], self.target[numbers] = numbers[starts], target
+        self.next[numbers] = np.where(ends, END, np.roll(numbers, -1))
+        self.previous[numbers] = np.where(starts, END, np.roll(numbers, 1))
+
+    def components(self, nodes: int) -> Ints:
+        """A label for each of the first nodes, which it shares with those connected to it."""
+        from scipy.sparse import coo_array, csgraph
+
+        source, target = self.arcs().T
+        links = coo_array((np.ones(len(source), bool), (source, target)), (nodes, nodes))
+        return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)
 
     @kernel
     def link(self, a: int, b: int) -> None:
@@ -119,3 +147,17 @@ class Graph(Struct):
             self.next[before] = after
         if after != END:
             self.previous[after] = before
+
+
+def list_arcs(first: Links, target: Links, following: Links) -> Links:
+    """Walk every node's linked list. Returns a row of (node, neighbour) for each arc, by node."""
+    nodes = np.flatnonzero(first != END).astype(np.int32)
+    arcs, found, left = first[nodes], [np.zeros((0, 2), np.int32)], len(target)
+    while nodes.size:
+        if (left := left - nodes.size) < 0:
+            raise ValueError("a node's list of arcs never ends")
+        found.append(np.column_stack([nodes, target[arcs]]))
+        arcs = following[arcs]
+        nodes, arcs = nodes[arcs != END], arcs[arcs != END]
+    pairs = np.concatenate(found)
+    return pairs[np.argsort(pairs[:, 0], kind="stable")]

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, local, span
+from kinrank.kernels.arrays import Floats, Ints, span
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import local
 from kinrank.kernels.compiler.simd import WIDTH, count_bits, larger, load, load_32, reaching, store
 
 EXCLUDED = -math.inf
 _BLOCK = 32
-_MOST_SIFTED = 64
+_MOST_COLLECTED = 64
 
 
 @inlined
-def _lot(index: int, salt: int) -> np.uint64:
-    """A number that looks random and differs for each index (the SplitMix64 finaliser)."""
+def _tie_breaker(index: int, salt: int) -> np.uint64:
+    """A tie-breaker that looks random and differs for each index (the SplitMix64 finaliser)."""
     bits = np.uint64(salt) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -26,11 +27,11 @@ def _lot(index: int, salt: int) -> np.uint64:
 def _worse(scores: Floats, a: int, b: int, salt: int) -> bool:
     if scores[a] != scores[b]:
         return bool(scores[a] < scores[b])
-    return bool(_lot(a, salt) < _lot(b, salt))
+    return bool(_tie_breaker(a, salt) < _tie_breaker(b, salt))
 
 
 @inlined
-def _sink(scores: Floats, heap: Ints, size: int, index: int, salt: int) -> None:
+def _sift_down(scores: Floats, heap: Ints, size: int, index: int, salt: int) -> None:
     """Put an index in place of the root of a heap that keeps its worst on top."""
     parent, child = 0, 1
     while child < size:
@@ -44,7 +45,7 @@ def _sink(scores: Floats, heap: Ints, size: int, index: int, salt: int) -> None:
 
 
 @inlined
-def _rise(scores: Floats, heap: Ints, child: int, index: int, salt: int) -> None:
+def _sift_up(scores: Floats, heap: Ints, child: int, index: int, salt: int) -> None:
     while child > 0 and _worse(scores, index, heap[(child - 1) >> 1], salt):
         heap[child] = heap[(child - 1) >> 1]
         child = (child - 1) >> 1
@@ -52,16 +53,19 @@ def _rise(scores: Floats, heap: Ints, child: int, index: int, salt: int) -> None
 
 
 @inlined
-def _count_reaching(values: Floats, size: int, bar: float) -> int:
+def _count_reaching(values: Floats, size: int, threshold: float) -> int:
     count = 0
     for i in range(0, size, WIDTH):
-        count += count_bits(reaching(load(values, i), bar))
+        count += count_bits(reaching(load(values, i), threshold))
     return count
 
 
 @inlined
-def _bar(scores: Floats, k: int) -> float:
-    """A score that k reach, and few more: the k-th highest of the maxima of at least 2k columns."""
+def _threshold(scores: Floats, k: int) -> float:
+    """A score that at least k items reach, and few more.
+
+    With the scores laid out in at least 2k columns, it is the k-th highest of the columns' maxima.
+    """
     maxima, columns, highest = local(_BLOCK, np.float64), _BLOCK, load_32(scores, 0)
     for block in range(_BLOCK, scores.size - _BLOCK + 1, _BLOCK):
         highest = larger(highest, load_32(scores, block))
@@ -70,36 +74,41 @@ def _bar(scores: Floats, k: int) -> float:
         columns //= 2
         for i in range(0, columns, WIDTH):
             store(maxima, i, larger(load(maxima, i), load(maxima, columns + i)))
-    bar = EXCLUDED
+    threshold = EXCLUDED
     for i in span(0, columns):
-        bar = max(bar, maxima[i] if _count_reaching(maxima, columns, maxima[i]) >= k else EXCLUDED)
-    return bar
+        threshold = max(
+            threshold, maxima[i] if _count_reaching(maxima, columns, maxima[i]) >= k else EXCLUDED
+        )
+    return threshold
 
 
 @kernel
-def _by_sifting(scores: Floats, k: int, best: Ints) -> bool:
-    """Order the few that reach a bar by counting, with hardly a branch. It gives up on ties."""
-    bar, count = _bar(scores, k), 0
-    values, indices = local(_MOST_SIFTED, np.float64), local(_MOST_SIFTED, np.int64)
-    for i in span(0, _MOST_SIFTED):
+def _by_threshold(scores: Floats, k: int, best: Ints) -> bool:
+    """Collect the few scores that reach a threshold, and order them by counting.
+
+    This has few branches, so it is quicker than a heap. On ties it returns False, with no result.
+    """
+    threshold, count = _threshold(scores, k), 0
+    values, indices = local(_MOST_COLLECTED, np.float64), local(_MOST_COLLECTED, np.int64)
+    for i in span(0, _MOST_COLLECTED):
         values[i] = EXCLUDED
     for block in range(0, scores.size, _BLOCK):
         start = min(block, scores.size - _BLOCK)
-        bits = reaching(load_32(scores, start), bar) >> (block - start)
-        if count + count_bits(bits) > _MOST_SIFTED:
+        bits = reaching(load_32(scores, start), threshold) >> (block - start)
+        if count + count_bits(bits) > _MOST_COLLECTED:
             return False
         while bits:
             index = np.uint64(block + count_bits(~bits & (bits - 1)))
             values[np.uint64(count)], indices[np.uint64(count)] = scores[index], index
             count, bits = count + 1, bits & (bits - 1)
-    order, places = local(_MOST_SIFTED, np.int64), 0
+    order, places = local(_MOST_COLLECTED, np.int64), 0
     for i in span(0, count):
         place = _count_reaching(values, count, values[i]) - 1
         order[place] = indices[i]
         places += place
     for slot in span(0, k):
         best[slot] = order[slot]
-    return bar > EXCLUDED and 2 * places == count * (count - 1)
+    return threshold > EXCLUDED and 2 * places == count * (count - 1)
 
 
 @kernel
@@ -108,25 +117,25 @@ def top_k(scores: Floats, k: int, salt: int, best: Ints) -> int:
 
     Scores equal to `EXCLUDED` are passed over. A random `salt` orders equal scores uniformly.
     """
-    if scores.size >= _BLOCK >= 2 * k and _by_sifting(scores, k, best):
+    if scores.size >= _BLOCK >= 2 * k and _by_threshold(scores, k, best):
         return k
     size = start = 0
     while start < scores.size and size < k:
         if scores[start] > EXCLUDED:
-            _rise(scores, best, size, start, salt)
+            _sift_up(scores, best, size, start, salt)
             size += 1
         start += 1
     for block in range(start, scores.size, _BLOCK):
-        bar = scores[best[0]]
+        threshold = scores[best[0]]
         # Most blocks hold nothing good enough, and a vector comparison says so at once.
-        if block + _BLOCK <= scores.size and not reaching(load_32(scores, block), bar):
+        if block + _BLOCK <= scores.size and not reaching(load_32(scores, block), threshold):
             continue
         for index in span(block, min(block + _BLOCK, scores.size)):
-            if scores[index] >= bar and _worse(scores, best[0], index, salt):
-                _sink(scores, best, size, index, salt)
-                bar = scores[best[0]]
+            if scores[index] >= threshold and _worse(scores, best[0], index, salt):
+                _sift_down(scores, best, size, index, salt)
+                threshold = scores[best[0]]
     for last in range(size - 1, 0, -1):
         worst = best[0]
-        _sink(scores, best, last, best[last], salt)
+        _sift_down(scores, best, last, best[last], salt)
         best[last] = worst
     return size

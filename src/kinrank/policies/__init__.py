@@ -1,4 +1,4 @@
-"""One algorithm to a file: its settings, and the model that they start."""
+"""The algorithms, one to a file or a folder. Each has its settings, and a model that learns."""
 
 from kinrank.policies.base import Policy
 from kinrank.policies.c4ts import C4TS

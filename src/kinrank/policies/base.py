@@ -1,4 +1,4 @@
-"""What every policy provides."""
+"""What every policy provides: frozen settings, and a model that scores and learns."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,8 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.candidates import CandidateSet
+from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import CandidateSet, Observations
+from kinrank.kernels.observations import Observations
+from kinrank.policies.state import Arrays, Sizes, Variables
 
 # Users are numbered from 0 when they first give feedback. These two stand for the rest.
 ANONYMOUS = -1
@@ -18,39 +21,53 @@ NEWCOMER = -2
 LARGEST_SETTING = 1e12
 
 
+class Visit(Struct):
+    """What a model is told about a request, besides its items."""
+
+    user: int = ANONYMOUS  # a user's number, `ANONYMOUS`, or, before any feedback, `NEWCOMER`
+    depth: int = 0  # while scoring: how far down the order of scores the list can reach
+
+
 class Model(Struct):
-    """What a policy has learned. It scores items and absorbs observations, and knows no more."""
-
-    depth: int = 0  # while it scores: how far down their order the list can reach
-
-    scratch: ClassVar[tuple[str, ...]] = ("depth",)
+    """What a policy has learned. It scores items and absorbs observations, and does no more."""
 
     def reserve(self, users: int, items: int) -> None:
-        """Make room for this many users and catalogue rows, since kernels cannot."""
+        """Make room for this many users and catalogue rows, since kernels cannot allocate."""
         raise NotImplementedError
 
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
-        """Kernel: score each offered item, with exploration. Changes nothing learned."""
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
+        """Kernel: score each candidate, with exploration. It changes nothing that was learned."""
         raise NotImplementedError
 
-    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
-        """Kernel: estimate each offered item's attraction."""
+    def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        """Kernel: estimate each candidate's attraction."""
         raise NotImplementedError
 
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        """Kernel: absorb one round. `user` is a number or `ANONYMOUS`."""
+    def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
+        """Kernel: absorb one round, or a correction of an earlier one."""
         raise NotImplementedError
 
-    def fade(self, factor: float) -> None:
-        """Kernel: multiply the weight of all that was learned so far, leaving the prior whole."""
+    def decay(self, factor: float) -> None:
+        """Kernel: multiply the weight of all that was learned so far, and leave the prior whole."""
         raise NotImplementedError
 
+    @kernel
     def forget(self, user: int) -> None:
-        """Take out whatever is kept of one user, whose number may then go to a newcomer."""
+        """Take out whatever is kept of one user. Doing it twice must do no more than once."""
 
     def labels(self, users: int) -> Ints:
         """For each of the first users, a number that it shares with the rest of its cluster."""
         return np.zeros(users, np.int64)
+
+    def check_features(self, vectors: Floats) -> None:
+        """Warn if the model would make poor use of the features of items about to be added."""
+
+    def variables(self, sizes: Sizes) -> Variables:
+        """Declare all that was learned. The names and meanings are part of the model file."""
+        raise NotImplementedError
+
+    def rebuild(self, sizes: Sizes) -> None:
+        """After loading, check that the variables agree, and compute what follows from them."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +78,13 @@ class Policy(ABC):
 
     @abstractmethod
     def _start(self, vectors: Floats) -> Model:
-        """A model that has learned nothing, for a catalogue with these padded features."""
+        """A model that has learned nothing, for a catalogue with these features."""
 
-    def _settle(self, **checked: object) -> None:
+    def _blank(self, features: int, stored: Arrays) -> Model:
+        """A model of the right dimensions to load these stored variables into."""
+        return self._start(np.zeros((1, features)))
+
+    def _store_checked(self, **checked: object) -> None:
         """Store settings in the plain form that their checks return."""
         for name, value in checked.items():
             object.__setattr__(self, name, value)

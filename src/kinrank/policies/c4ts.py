@@ -10,7 +10,8 @@ from kinrank.policies.linear.settings import GraphPolicy
 class C4TS(GraphPolicy):
     """Linear Thompson sampling, shared within the components of a graph of users.
 
-    This is Algorithm 1 of Zhu, Huang and Xu. The defaults suit features of length about 1.
+    This is Algorithm 1 of Zhu, Huang and Xu, "Collaborative Contextual Combinatorial Cascading
+    Thompson Sampling". The defaults suit features of length about 1.
 
     Args:
         ridge: The prior's precision (λ).

@@ -8,7 +8,10 @@ from kinrank.policies.linear.settings import UnclusteredPolicy
 
 @dataclass(frozen=True)
 class CascadeLinUCB(UnclusteredPolicy):
-    """Linear upper confidence bounds without clusters (Zong, Ni and others).
+    """Linear upper confidence bounds without clusters.
+
+    It is from Zong, Ni, Sung, Ke, Wen and Kveton, "Cascading Bandits for Large-Scale Recommendation
+    Problems" (2016).
 
     Args:
         ridge: The prior's precision (λ).

@@ -10,8 +10,8 @@ from kinrank.policies.linear.settings import GraphPolicy
 class CLUBCascade(GraphPolicy):
     """Linear upper confidence bounds, shared within the components of a graph of users.
 
-    This is Li and Zhang's algorithm, the nearest rival of C4-TS, with the same graph. The defaults
-    suit features of length about 1.
+    It is from Li and Zhang, "Online Clustering of Contextual Cascading Bandits" (2018), and is the
+    nearest rival of C4-TS, with the same graph. The defaults suit features of length about 1.
 
     Args:
         ridge: The prior's precision (λ).

@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, decay, grown
+from kinrank.kernels.arrays import Floats, decay_values, grown
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.items import CandidateSet, Observations
-from kinrank.policies.base import Model
+from kinrank.kernels.observations import Observations
+from kinrank.policies.base import Model, Visit
+from kinrank.policies.state import Sizes, Variables, array, number
 
 
 class Counts(Model):
@@ -26,6 +28,11 @@ class Counts(Model):
         self.exposures = grown(self.exposures, items)
         self.rewards = grown(self.rewards, items)
 
+    def variables(self, sizes: Sizes) -> Variables:
+        yield array("exposures", self.exposures[: sizes.items], low=0)
+        yield array("rewards", self.rewards[: sizes.items], low=0)
+        yield number("rounds", self, "rounds", low=0)
+
     @inlined
     def trials(self, row: int) -> float:
         # Position weights can leave an item with more clicks than exposures.
@@ -41,22 +48,22 @@ class Counts(Model):
         return reward
 
     @kernel
-    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
-        for j in range(offer.count):
-            scores[j] = self.mean(offer.rows[j])
+    def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        for j in range(candidates.count):
+            scores[j] = self.mean(candidates.rows[j])
 
     @kernel
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.rounds += not seen.amending
-        for slot in range(seen.count):
-            row, reward = seen.rows[slot], seen.rewards[slot]
-            exposures = self.exposures[row] + seen.exposures[slot]
+    def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
+        self.rounds += not observations.is_correction
+        for slot in range(observations.count):
+            row, reward = observations.rows[slot], observations.rewards[slot]
+            exposures = self.exposures[row] + observations.exposures[slot]
             # An item whose only exposure is taken back is unobserved again, whatever the rounding.
             self.exposures[row] = exposures if exposures > 1e-9 * self.exposures[row] else 0.0
-            self.rewards[row] += reward if seen.amending else self.credit(reward, rng)
+            self.rewards[row] += reward if observations.is_correction else self.credit(reward, rng)
 
     @kernel
-    def fade(self, factor: float) -> None:
+    def decay(self, factor: float) -> None:
         self.rounds *= factor
-        decay(self.exposures, factor)
-        decay(self.rewards, factor)
+        decay_values(self.exposures, factor)
+        decay_values(self.rewards, factor)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import kernel
-from kinrank.kernels.items import CandidateSet
-from kinrank.policies.base import Model, Policy
+from kinrank.policies.base import Model, Policy, Visit
 from kinrank.policies.counts import Counts
 
 
@@ -17,7 +17,11 @@ class KLUCB(Policy):
     """Scores an item by the largest q with n·kl(mean, q) ≤ ln t + 3 ln ln t.
 
     kl is the divergence between Bernoulli distributions, and the second term applies from t = 3.
-    Items never observed come first. With lists this is CascadeKL-UCB.
+    Items never observed come first.
+
+    It is from Garivier and Cappé, "The KL-UCB Algorithm for Bounded Stochastic Bandits and Beyond"
+    (2011). With lists it is CascadeKL-UCB, from Kveton, Szepesvári, Wen and Ashkan, "Cascading
+    Bandits: Learning to Rank in the Cascade Model" (2015).
 
     >>> import kinrank
     >>> ranker = kinrank.Ranker(["a"], kinrank.KLUCB())
@@ -33,12 +37,12 @@ class KLUCB(Policy):
 
 class KLUCBModel(Counts):
     @kernel
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
         budget = math.log(max(self.rounds, 1.0))
         if self.rounds >= 3:
             budget += 3 * math.log(budget)
-        for j in range(offer.count):
-            row = offer.rows[j]
+        for j in range(candidates.count):
+            row = candidates.rows[j]
             trials = self.trials(row)
             scores[j] = upper_bound(self.mean(row), budget / trials) if trials > 0 else math.inf
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from kinrank.kernels.arrays import Floats
 from kinrank.policies.base import Model, Policy
+from kinrank.policies.mixture.basis import Basis
 from kinrank.policies.mixture.model import Mixture
+from kinrank.policies.state import Arrays
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,9 @@ class MixtureTS(Policy):
     It has no settings. It learns how many clusters of users there are, who is in each, how far
     users differ within one, each item's own appeal, and its own priors and noise level. The
     features' units make no difference.
+
+    It is this project's own extension of C4-TS, from Zhu, Huang and Xu, "Collaborative Contextual
+    Combinatorial Cascading Thompson Sampling". `mixture/model.py` tells the algorithm in order.
 
     >>> import kinrank
     >>> ranker = kinrank.Ranker({"tea": [1, 0], "coffee": [0, 1]}, kinrank.MixtureTS(), seed=0)
@@ -27,4 +32,9 @@ class MixtureTS(Policy):
     _needs_features = True
 
     def _start(self, vectors: Floats) -> Model:
-        return Mixture.over(vectors)
+        model = Mixture.over(Basis.of(vectors))
+        model.refit()
+        return model
+
+    def _blank(self, features: int, stored: Arrays) -> Model:
+        return Mixture.over(Basis.shaped_like(features, stored))

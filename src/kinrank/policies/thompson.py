@@ -6,9 +6,9 @@ from numpy.random import Generator
 
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.items import CandidateSet
-from kinrank.policies.base import LARGEST_SETTING, Model, Policy
+from kinrank.policies.base import LARGEST_SETTING, Model, Policy, Visit
 from kinrank.policies.counts import Counts
 
 
@@ -16,8 +16,10 @@ from kinrank.policies.counts import Counts
 class Thompson(Policy):
     """Scores an item by a draw from Beta(a + hits, b + misses). The default without features.
 
-    A reward r between 0 and 1 counts as a hit with chance r. Under clustered feedback this is
-    Algorithm 4 of Zhao, Jiang, Li and Tandon.
+    A reward r between 0 and 1 counts as a hit with chance r, as in Agrawal and Goyal, "Analysis of
+    Thompson Sampling for the Multi-armed Bandit Problem" (2012). Under clustered feedback this is
+    Algorithm 4 of Zhao, Jiang, Li and Tandon, "Regret Analysis of Stochastic Multi-armed Bandit
+    Problem with Clustered Information Feedback".
 
     Args:
         prior: (a, b), the hits and misses with which every item starts.
@@ -35,7 +37,7 @@ class Thompson(Policy):
         if not isinstance(self.prior, tuple | list) or len(self.prior) != 2:
             raise ValueError(f"prior must be a pair (hits, misses), not {checks.show(self.prior)}")
         prior = (checks.number("each part of prior", n, 1e-6, LARGEST_SETTING) for n in self.prior)
-        self._settle(prior=tuple(prior))
+        self._store_checked(prior=tuple(prior))
 
     def _start(self, vectors: Floats) -> Model:
         return ThompsonModel.empty(hits=self.prior[0], misses=self.prior[1])
@@ -56,8 +58,8 @@ class ThompsonModel(Counts):
         return reward
 
     @kernel
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
-        for j in range(offer.count):
-            hits = self.rewards[offer.rows[j]]
-            misses = self.trials(offer.rows[j]) - hits
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
+        for j in range(candidates.count):
+            hits = self.rewards[candidates.rows[j]]
+            misses = self.trials(candidates.rows[j]) - hits
             scores[j] = rng.beta(self.hits + hits, self.misses + misses)

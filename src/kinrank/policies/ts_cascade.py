@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from kinrank.kernels.arrays import Floats
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import kernel
-from kinrank.kernels.items import CandidateSet
-from kinrank.policies.base import Model, Policy
+from kinrank.policies.base import Model, Policy, Visit
 from kinrank.policies.counts import Counts
 
 
@@ -17,7 +17,8 @@ class TSCascade(Policy):
     """Scores an item by mean + Z·max(√(mean·(1 − mean)·g), g), with g = ln(t + 1)/(n + 1).
 
     One standard normal Z serves all the items of a round, so a list explores or exploits as a
-    whole. This is Cheung, Tan and Zhong's Thompson sampling for cascading bandits.
+    whole. It is from Cheung, Tan and Zhong, "A Thompson Sampling Algorithm for Cascading Bandits"
+    (2019).
 
     >>> import kinrank
     >>> ranker = kinrank.Ranker(["a", "b"], kinrank.TSCascade(), seed=0)
@@ -32,9 +33,12 @@ class TSCascade(Policy):
 
 class TSCascadeModel(Counts):
     @kernel
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
         shared = rng.standard_normal()
         budget = math.log(max(self.rounds, 1.0) + 1)
-        for j in range(offer.count):
-            mean, spread = self.mean(offer.rows[j]), budget / (self.trials(offer.rows[j]) + 1)
+        for j in range(candidates.count):
+            mean, spread = (
+                self.mean(candidates.rows[j]),
+                budget / (self.trials(candidates.rows[j]) + 1),
+            )
             scores[j] = mean + shared * max(math.sqrt(mean * (1 - mean) * spread), spread)

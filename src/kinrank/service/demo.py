@@ -7,12 +7,13 @@ import itertools
 import numpy as np
 import polars as pl
 
+from kinrank.core.ranker_core import RankerCore
+from kinrank.core.request import Request
+from kinrank.core.settings import Settings, default_policy
+from kinrank.inputs.items import parse_items
 from kinrank.inputs.tables.items import read_items
-from kinrank.ranker import Ranker
 from kinrank.service.errors import RefusedError
-from kinrank.service.http import bodies
-from kinrank.service.http.routes import ranking_job
-from kinrank.service.shelves.store import Job
+from kinrank.service.shelves.jobs import Job, ranking_job
 from kinrank.service.shelves.worker import Worker
 
 THEMES = ("Garden", "Space", "Jazz", "Baking", "Cycling", "Ocean")
@@ -23,10 +24,11 @@ VISITORS, K, PAUSE = 45, 4, 0.015
 OPTIONS = {"demo": True, "feedback_window": 120.0, "retention": 600.0}
 
 
-def ranker() -> Ranker:
+def model() -> RankerCore:
     rows = [(id, f"{theme} {form}", theme, form) for id, (theme, form) in enumerate(ITEMS)]
     table = pl.DataFrame(rows, ["id", "title", "theme", "form"], orient="row")
-    return Ranker(read_items(table, categories=["theme", "form"]))
+    items = parse_items("items", read_items(table, categories=["theme", "form"]))
+    return RankerCore.start(items, Settings(default_policy(items)), None)
 
 
 async def visit(worker: Worker) -> None:
@@ -40,11 +42,13 @@ async def visit(worker: Worker) -> None:
 async def _one_visit(worker: Worker, rng: np.random.Generator) -> None:
     visitor = int(rng.integers(VISITORS))
     theme, form = TASTES[visitor % len(TASTES)]
-    body = bodies.Rank(user=f"simulated {visitor}", k=K, ranking_id=None)
-    ranking, clicked = await worker.do(ranking_job("default", body)), []
+    request = Request(f"simulated {visitor}", K)
+    ranking, clicked = await worker.do(ranking_job("default", request, None)), []
     for id in ranking["items"]:
         item = ITEMS[id] if id in range(len(ITEMS)) else ("", "")
         if rng.random() < 0.01 + 0.22 * (item[0] == theme) + 0.08 * (item[1] == form):
             clicked.append(id)
             break
-    await worker.do(Job("default", lambda s: s.hear(ranking["ranking_id"], clicked, None)))
+    await worker.do(
+        Job("default", lambda s: s.record_feedback(ranking["ranking_id"], clicked, None))
+    )

@@ -55,14 +55,14 @@ def _rows(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[A
         log.forget_histories()
         log.look_up(f"r{event.body['id']}" for event in rankings)
         for _, time, _, body in rankings:
-            showing = OpenRanking.recalled(log.history(f"r{body['id']}")) or OpenRanking.of(
+            ranking = OpenRanking.from_history(log.history(f"r{body['id']}")) or OpenRanking.of(
                 time, body
             )
             # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
-            counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(showing.vectors))
-            user = None if showing.user is None else str(showing.user)
-            for slot, item in enumerate(showing.items):
+            counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(ranking.vectors))
+            user = None if ranking.user is None else str(ranking.user)
+            for slot, item in enumerate(ranking.items):
                 chance = body["propensities"][slot] if body["propensities"] else None
-                clicked, seen = slot in showing.clicks, slot < showing.displayed()
+                clicked, seen = slot in ranking.clicks, slot < ranking.displayed()
                 yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance
     counts["gone"] = shelf.counters.rankings - counts["rankings"]

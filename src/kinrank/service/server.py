@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import uvicorn
 from fastapi import FastAPI
 
+from kinrank.core.ranker_core import RankerCore
 from kinrank.policies import MixtureTS, Thompson
-from kinrank.ranker import Ranker
+from kinrank.policies.description import make_policy
 from kinrank.service.errors import RefusedError
-from kinrank.service.shelves.options import Options, make_policy
-from kinrank.service.shelves.precompile import warm
-from kinrank.service.shelves.store import Job, ShelfStore
+from kinrank.service.shelves.jobs import Job
+from kinrank.service.shelves.options import Options
+from kinrank.service.shelves.precompile import precompile
+from kinrank.service.shelves.store import ShelfStore
 
 DEFAULT = "default"
 DRAINING = 20  # seconds for which a stop waits for requests under way
@@ -25,16 +27,15 @@ DRAINING = 20  # seconds for which a stop waits for requests under way
 class Start(NamedTuple):
     """How to make the shelf `default`, if it does not exist."""
 
-    ranker: Callable[[], Ranker]
+    model: Callable[[], RankerCore]
     options: dict[str, Any]
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound at once, so that a taken port is an early error. It accepts only when all is ready."""
+    """Bind a socket now, so that a taken port is an early error. It does not accept yet."""
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[
-            0
-        ]
+        found = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)
+        family, kind, protocol, _, address = found[0]
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
@@ -51,14 +52,14 @@ def prepare(
         if start and DEFAULT in store.names():
             say("The shelf default exists, and goes on as it was. Change it through the API.")
         elif start:
-            ranker = start.ranker()
-            store.create(DEFAULT, lambda session: session.start_from(ranker, start.options))
+            model = start.model()
+            store.create(DEFAULT, lambda transaction: transaction.start_from(model, start.options))
         shelves = {name: _options(store, name) for name in store.names()}
     except RefusedError as refusal:
         raise ValueError(refusal.detail) from None
     chosen = [make_policy(options.policy) for options in shelves.values() if options.policy]
     for policy in (MixtureTS(), Thompson(), *chosen):
-        warm(policy)
+        precompile(policy)
     return shelves
 
 
@@ -87,7 +88,7 @@ def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> Non
 
 
 def _options(store: ShelfStore, name: str) -> Options:
-    job = Job(name, lambda session: session.shelf.options)
+    job = Job(name, lambda transaction: transaction.shelf.options)
     store.run(name, [job])
     options: Options = job.outcome
     return options

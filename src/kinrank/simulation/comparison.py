@@ -74,7 +74,7 @@ def simulate(
         )
     entrants, places = _spread(policies)
     plan = Plan(world, entrants, rounds, k, seed)
-    archive = None if resume is None else RunCache(resume, plan)
+    cache = None if resume is None else RunCache(resume, plan)
 
     with (
         _player(plan, workers, client) as play,
@@ -85,13 +85,13 @@ def simulate(
             numbers = range(first_run, first_run + runs)
             jobs, traces = [Job(place, run) for run in numbers for place in wanted], {}
             for job in jobs:
-                if archive and (kept := archive.load(job)) is not None:
+                if cache and (kept := cache.load(job)) is not None:
                     traces[job] = kept
                     advance()
             for job, trace in play([job for job in jobs if job not in traces]):
                 traces[job] = trace
-                if archive:
-                    archive.save(job, trace)
+                if cache:
+                    cache.save(job, trace)
                 advance()
             return {p: np.array([traces.pop(Job(p, run)) for run in numbers]) for p in wanted}
 

@@ -7,9 +7,10 @@ from numpy.random import Generator
 
 from kinrank.core.engine import Engine
 from kinrank.kernels.arrays import Flags, Floats, Ints
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import CandidateSet, Observations
+from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import top_k
 from kinrank.policies.base import NEWCOMER
 from kinrank.worlds.base import Scene
@@ -18,7 +19,7 @@ from kinrank.worlds.base import Scene
 class SimulationLoop(Struct):
     """A `Scene` in play. Its streams are its own, so all policies meet the same users and luck."""
 
-    offer: CandidateSet
+    candidates: CandidateSet
     k: int
     attractions: Floats  # (tastes, items)
     taste_of: Ints  # (users,)
@@ -33,7 +34,7 @@ class SimulationLoop(Struct):
     arrivals: Generator
     luck: Generator
     numbers: Ints  # (users,) what the engine calls each user: as in `Ranker`, by first feedback
-    admitted: int = 0
+    users_met: int = 0
     round: int = 0
     regret: float = 0.0
     reward: float = 0.0
@@ -49,8 +50,8 @@ class SimulationLoop(Struct):
                 mates.setdefault(arm, set()).update(cluster)
         sizes = np.zeros(items + 1, np.int64)
         sizes[[arm + 1 for arm in mates]] = [len(group) for group in mates.values()]
-        stage = cls(
-            offer=CandidateSet.of(np.arange(items), scene.vectors),
+        loop = cls(
+            candidates=CandidateSet.of(np.arange(items), scene.vectors),
             k=k,
             attractions=scene.attractions,
             taste_of=scene.taste_of,
@@ -68,8 +69,8 @@ class SimulationLoop(Struct):
             halt=halt,
             top=np.zeros(k, np.int64),
         )
-        stage.find_best(0, len(scene.attractions))
-        return stage
+        loop.find_best(0, len(scene.attractions))
+        return loop
 
     @kernel
     def find_best(self, start: int, stop: int) -> None:
@@ -91,34 +92,38 @@ class SimulationLoop(Struct):
     @kernel
     def serve(self, user: int, engine: Engine) -> None:
         excluded = self.examined[user, : self.examined_count[user]]
-        engine.rank(self.numbers[user], self.offer, self.k, excluded)
+        engine.rank(self.numbers[user], self.candidates, self.k, excluded)
         self.respond(user, engine)
         if self.numbers[user] == NEWCOMER:
-            self.numbers[user] = self.admitted
-            self.admitted += 1
+            self.numbers[user] = self.users_met
+            self.users_met += 1
         engine.learn(self.numbers[user])
 
     @kernel
     def respond(self, user: int, engine: Engine) -> None:
         """Charge the list its regret, and turn it into what the user's response reveals."""
         self.round += 1
-        seen, taste = engine.seen, self.taste_of[user]
+        observations, taste = engine.observations, self.taste_of[user]
         attractions = self.attractions[taste]
-        self.regret += self.best[taste] - _list_value(attractions, seen.rows[: seen.count])
+        self.regret += self.best[taste] - _list_value(
+            attractions, observations.rows[: observations.count]
+        )
         row = int(self.luck.random() * len(self.reward_rows)) if len(self.reward_rows) else -1
         clicked = False
         # One draw for every slot, examined or not, keeps all policies' luck in step.
         for slot in range(self.k):
             chance = self.luck.random()
-            if slot < seen.count and not clicked:
-                seen.rewards[slot] = self._reward(taste, seen.rows[slot], row, chance)
-                self.reward += seen.rewards[slot]
-                clicked = seen.rewards[slot] > 0
-        engine.read_clicks(seen.count)
+            if slot < observations.count and not clicked:
+                observations.rewards[slot] = self._reward(
+                    taste, observations.rows[slot], row, chance
+                )
+                self.reward += observations.rewards[slot]
+                clicked = observations.rewards[slot] > 0
+        engine.read_clicks(observations.count)
         if self.examined.shape[1]:
-            self._use_up(user, seen)
+            self._use_up(user, observations)
         if self.mates.size:
-            self._reveal(taste, row, seen)
+            self._reveal(taste, row, observations)
 
     @inlined
     def _reward(self, taste: int, item: int, row: int, chance: float) -> float:
@@ -127,17 +132,17 @@ class SimulationLoop(Struct):
         return 1.0 if chance < self.attractions[taste, item] else 0.0
 
     @inlined
-    def _use_up(self, user: int, seen: Observations) -> None:
+    def _use_up(self, user: int, observations: Observations) -> None:
         # Where items are not repeated, each user has a taste of their own, of zeros and ones.
-        for slot in range(seen.count):
-            self.examined[user, self.examined_count[user]] = seen.rows[slot]
+        for slot in range(observations.count):
+            self.examined[user, self.examined_count[user]] = observations.rows[slot]
             self.examined_count[user] += 1
-            self.likes_left[user] -= seen.rewards[slot]
+            self.likes_left[user] -= observations.rewards[slot]
         self.best[user] = min(1.0, self.likes_left[user])
 
     @inlined
-    def _reveal(self, taste: int, row: int, seen: Observations) -> None:
-        examined = seen.rows[: seen.count]
+    def _reveal(self, taste: int, row: int, observations: Observations) -> None:
+        examined = observations.rows[: observations.count]
         for item in examined:
             self.revealed_in[item] = self.round
         for item in examined:
@@ -145,7 +150,7 @@ class SimulationLoop(Struct):
                 if self.revealed_in[mate] != self.round:
                     self.revealed_in[mate] = self.round
                     reward = self._reward(taste, mate, row, self.luck.random())
-                    seen.append(self.offer, mate, 1.0, reward)
+                    observations.append(self.candidates, mate, 1.0, reward)
 
 
 @inlined

@@ -27,13 +27,13 @@ class PlainWorld:
         if getattr(world, "clusters", None) is not None:
             self.clusters = _one_each("the world's clusters", world.clusters, users).astype(int)
 
-    def prepare(self, stage: SimulationLoop, user: int) -> None:
-        given = self._world.attractions(user, stage.round)
-        attractions = _one_each("the world's attractions", given, stage.offer.count)
+    def prepare(self, loop: SimulationLoop, user: int) -> None:
+        given = self._world.attractions(user, loop.round)
+        attractions = _one_each("the world's attractions", given, loop.candidates.count)
         if attractions.min() < 0 or attractions.max() > 1:
             raise ValueError(f"attractions must be from 0 to 1, not {checks.show(given)}")
-        stage.attractions[user] = attractions
-        stage.find_best(user, user + 1)
+        loop.attractions[user] = attractions
+        loop.find_best(user, user + 1)
 
 
 class PlainPolicy:
@@ -44,14 +44,17 @@ class PlainPolicy:
     ) -> None:
         self._learner = _having(make(vectors.copy(), rng), "policy", "scores", "learn")
 
-    def serve(self, stage: SimulationLoop, user: int, engine: Engine) -> None:
+    def serve(self, loop: SimulationLoop, user: int, engine: Engine) -> None:
         """`SimulationLoop.serve`, with the engine left only to pick the best scores."""
-        count, seen = stage.offer.count, engine.seen
+        count, observations = loop.candidates.count, engine.observations
         engine.scores[:count] = _one_each("a policy's scores", self._learner.scores(user), count)
-        engine.choose(stage.offer, stage.k, stage.examined[user, : stage.examined_count[user]])
-        stage.respond(user, engine)
-        if seen.count:
-            items, rewards = seen.rows[: seen.count].copy(), seen.rewards[: seen.count].copy()
+        engine.choose(loop.candidates, loop.k, loop.examined[user, : loop.examined_count[user]])
+        loop.respond(user, engine)
+        if observations.count:
+            items, rewards = (
+                observations.rows[: observations.count].copy(),
+                observations.rewards[: observations.count].copy(),
+            )
             self._learner.learn(user, items, rewards)
 
     def labels(self, users: int) -> Ints | None:

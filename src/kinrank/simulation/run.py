@@ -47,10 +47,10 @@ class Run:
         if not isinstance(policy, Policy):
             self._plain_policy = PlainPolicy(policy, scene.vectors, _stream(seeds.policy))
             policy = Random()
-        self.stage = SimulationLoop.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
+        self.loop = SimulationLoop.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
         self.engine = Engine.start(Settings(policy), scene.vectors, seeds.policy)
         self.engine.reserve(self._users, items)
-        self.engine.seen.reserve(items if scene.arm_clusters else k)
+        self.engine.observations.reserve(items if scene.arm_clusters else k)
 
     def trace(self, checkpoints: Ints) -> Floats:
         """Play to each checkpoint in turn. Returns (checkpoints, MEASURES), NaN where unknown."""
@@ -58,34 +58,34 @@ class Run:
         labels, judged = None, (np.nan, np.nan)
         for row, rounds in zip(trace, checkpoints.tolist(), strict=True):
             self.play(rounds)
-            if self.stage.halt[0]:
+            if self.loop.halt[0]:
                 break
             if self._users > 1:
                 earlier, labels = labels, self._labels()
                 if labels is not None and (earlier is None or (earlier != labels).any()):
                     judged = self._judge(labels)
-            row[:] = self.stage.regret, self.stage.reward / rounds, *judged
+            row[:] = self.loop.regret, self.loop.reward / rounds, *judged
         return trace
 
     def play(self, rounds: int) -> None:
-        stage = self.stage
+        loop = self.loop
         if not (self._plain_world or self._plain_policy):
-            stage.play(self.engine, rounds)
-        while stage.round < rounds and not stage.halt[0]:
-            user = stage.arrive()
+            loop.play(self.engine, rounds)
+        while loop.round < rounds and not loop.halt[0]:
+            user = loop.arrive()
             if self._plain_world:
-                self._plain_world.prepare(stage, user)
+                self._plain_world.prepare(loop, user)
             if self._plain_policy:
-                self._plain_policy.serve(stage, user, self.engine)
+                self._plain_policy.serve(loop, user, self.engine)
             else:
-                stage.serve(user, self.engine)
+                loop.serve(user, self.engine)
 
     def _labels(self) -> Ints | None:
         """The cluster of each user, or −1 for one not yet met."""
         if self._plain_policy:
             return self._plain_policy.labels(self._users)
-        known = np.append(self.engine.model.labels(self.stage.admitted), -1)
-        return known[np.maximum(self.stage.numbers, -1)]
+        known = np.append(self.engine.model.labels(self.loop.users_met), -1)
+        return known[np.maximum(self.loop.numbers, -1)]
 
     def _judge(self, labels: Ints) -> tuple[float, float]:
         met = labels >= 0

@@ -19,7 +19,7 @@ from scipy import sparse
 from kinrank import worlds
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
-from kinrank.persistence.model_file import replacing
+from kinrank.persistence.atomic_write import replacing
 from kinrank.policies import POLICIES
 from kinrank.simulation.plan import Job, Plan
 from kinrank.simulation.run import MEASURES

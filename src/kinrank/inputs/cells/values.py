@@ -1,8 +1,12 @@
 """Cells as ids and as truth values."""
 
+from typing import Any
+
+import numpy as np
 import polars as pl
 
 from kinrank.inputs.formats.source import Column
+from kinrank.kernels.arrays import Ints
 
 MAX_ID_LENGTH = 1_000
 # An integer in its one plain spelling: 7, not 007 or +7.
@@ -101,3 +105,11 @@ def to_booleans(column: Column) -> pl.Series:
     truth = _truth_of(column.text(spellings))
     column.refuse(truth.is_null(), problem)
     return truth
+
+
+def factorise(ids: pl.Series) -> tuple[list[Any], Ints]:
+    """The distinct ids in order of appearance, and each row's place among them."""
+    distinct = ids.unique(maintain_order=True)
+    places = pl.Series(np.arange(len(distinct)))
+    codes = ids.replace_strict(distinct, places, return_dtype=pl.Int64)
+    return distinct.to_list(), np.array(codes, np.int64)

@@ -2,7 +2,8 @@
 
 Numba optimises every function together with all that it calls, and makes machine code of the lot.
 With kernels nested ten deep, most of that work is thrown away. Here a kernel that another calls is
-only translated, and the rest is done once, for the kernel that Python calls.
+only translated to LLVM's IR, and the rest is done once, for the kernel that Python calls. No public
+option does that, so this module subclasses Numba's dispatcher and its code library.
 """
 
 import functools

@@ -1,35 +1,27 @@
-"""The decorators that compile a function, and the cache of what they compile."""
+"""The decorators that compile a function.
 
-import contextlib
+Two uses here go beyond Numba's public interface. The option `_nrt` turns off its reference counts,
+which would cost an atomic operation for each array that a kernel passes on. And `direct` calls the
+entry point that `compile` returns, because finding the types of a call's structs takes longer than
+ranking a small shelf.
+"""
+
 import functools
-import hashlib
-import secrets
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
-from numba.core import caching, event
+import numpy as np
+from numba import extending
+from numba.core import event
 
+from kinrank.kernels.compiler.cache import KernelCache
 from kinrank.kernels.compiler.calls import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _cache_folder() -> str:
-    # Numba misses an edit to a callee in another file, so the folder is named for all kernels.
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
-        source = path.read_bytes()
-        if b"kinrank.kernels" in source or path.parent.name == "kernels":
-            digest.update(source)
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("kinrank")
-    return str(Path(root, digest.hexdigest()[:16]))
-
-
-_CACHE_FOLDER = _cache_folder()
+_INTERPRETED = bool(numba.config.DISABLE_JIT)
 _OPTIONS = {
     "nopython": True,
     # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
@@ -41,41 +33,43 @@ _OPTIONS = {
 }
 
 
-class _CacheFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """Numba numbers a function's files in turn, so two processes that compile it for different
-    types can take one number, and leave the index pointing at the other's code."""
-
-    def save(self, key: Any, data: Any) -> None:
-        name = self._data_name(secrets.randbits(63))
-        self._save_data(name, data)
-        self._save_index(self._load_index() | {key: name})
-
-
-def _compile(function: Function, inline: bool) -> Function:
-    compiled = Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline})
-    others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    try:
-        # Where no folder is writable, each process compiles for itself.
-        with contextlib.suppress(RuntimeError):
-            compiled.enable_caching()
-            compiled._cache._cache_file.__class__ = _CacheFiles
-    finally:
-        numba.config.CACHE_DIR = others_folder
-    return cast(Function, compiled)
-
-
 def kernel(function: Function) -> Function:
     """Compile a function or a `Struct`'s method. It may not allocate, and checks no bounds."""
     return _compile(function, inline=False)
 
 
 def inlined(function: Function) -> Function:
-    """A kernel so short that calling it would cost more than its work."""
+    """Compile a kernel that is so short that calling it would cost more than its work."""
     return _compile(function, inline=True)
 
 
+def _compile(function: Function, inline: bool) -> Function:
+    if _INTERPRETED:
+        # Compiled arithmetic overflows without a warning, and hashes rely on that.
+        return np.errstate(all="ignore")(function)
+    compiled = Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline})
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def compiled_as(typing: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Replace a Python function with a Numba intrinsic, unless kernels run as plain Python.
+
+    `typing` is what `numba.extending.intrinsic` takes. Inside kernels the two must agree.
+    """
+
+    def replace(function: Function) -> Function:
+        if _INTERPRETED:
+            return function
+        return cast(Function, extending.intrinsic(prefer_literal=True)(typing))
+
+    return replace
+
+
 def direct(method: Any, *examples: Any) -> Callable[..., Any]:
-    """A struct's kernel, for arguments of exactly these types. It saves the µs of checking them."""
+    """Compile a struct's kernel now, for arguments of exactly these types, which go unchecked."""
+    if _INTERPRETED:
+        return cast(Callable[..., Any], method)
     types = tuple(map(numba.typeof, (method.__self__, *examples)))
     return functools.partial(method.__func__.compile(types), method.__self__)
 

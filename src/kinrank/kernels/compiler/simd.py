@@ -1,20 +1,22 @@
-"""Vector registers for kernels.
+"""SIMD vectors for kernels.
 
-The compiler's own vectoriser needs long loops, and the rows of a 20 × 20 triangle are short. These
-values are LLVM's portable vectors, so they compile for any processor. They do arithmetic
-with each other and with numbers, and exist only inside kernels.
+Numba has no vector type, and LLVM's automatic vectoriser needs long loops, while the rows of a
+20 × 20 triangle are short. So this module adds LLVM's portable vectors, through Numba's public
+extension API. They do arithmetic with each other and with numbers, and exist only inside kernels.
+Where kernels run as plain Python, they are short NumPy arrays.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numpy.typing import NDArray
+
+from kinrank.kernels.compiler.jit import compiled_as
 
 WIDTH = 4  # features are padded with zeros to a multiple of this
-
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
 
 
 def padded(length: int, multiple: int = WIDTH) -> int:
@@ -57,35 +59,29 @@ def _loader(width: int) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.load(_pointer(context, builder, array, args[0], args[1], width), align=1)
 
-        return (
-            (_Lanes(array.dtype, width)(array, types.intp), generate) if array.is_c_contig else None
-        )
+        kind = _Lanes(array.dtype, width)
+        return (kind(array, types.intp), generate) if array.is_c_contig else None
 
-    return intrinsic(load)
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, start: Any) -> Any:
-    """Ask for the cache line at a flat position, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data, number = context.make_array(array)(context, builder, args[0]).data, ir.IntType(32)
-        place = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [place.type, number, number, number])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(hint, [place, number(1), number(3), number(1)])  # to write, and keep, data
-
-    return types.none(array, types.intp), generate
+    return load
 
 
-# load(array, start) takes consecutive numbers from a flat position in a C-ordered array.
-load, load_32 = _loader(WIDTH), _loader(32)
+def _run(array: NDArray[Any], start: int, width: int) -> Any:
+    """A view of consecutive numbers. Unlike compiled code, it fails past the array's end."""
+    return array.reshape(-1)[start : start + width].reshape(width)
 
 
-@intrinsic
-def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """The reverse of `load`, in the array's precision."""
+@compiled_as(_loader(WIDTH))
+def load(array: NDArray[Any], start: int) -> Any:
+    """`WIDTH` consecutive numbers, from a flat position in a C-ordered array."""
+    return _run(array, start, WIDTH).copy()
 
+
+@compiled_as(_loader(32))
+def load_32(array: NDArray[Any], start: int) -> Any:
+    return _run(array, start, 32).copy()
+
+
+def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = _convert(context, builder, args[2], lanes, _Lanes(array.dtype, lanes.width))
         builder.store(
@@ -95,9 +91,13 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.none(array, types.intp, lanes), generate) if array.is_c_contig else None
 
 
-@intrinsic
-def gather(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Four numbers as lanes."""
+@compiled_as(_store)
+def store(array: NDArray[Any], start: int, lanes: Any) -> None:
+    """The reverse of `load`, in the array's precision."""
+    _run(array, start, len(lanes))[:] = lanes
+
+
+def _gather(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     kind = _Lanes(a, WIDTH)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -109,18 +109,25 @@ def gather(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return kind(a, a, a, a), generate
 
 
-@intrinsic
-def lane(_: Any, lanes: Any, index: Any) -> Any:
+@compiled_as(_gather)
+def gather(a: float, b: float, c: float, d: float) -> Any:
+    """Four numbers as one vector."""
+    return np.array([a, b, c, d])
+
+
+def _lane(_: Any, lanes: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(*args)
 
     return lanes.dtype(lanes, types.intp), generate
 
 
-@intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    """The sum of the lanes."""
+@compiled_as(_lane)
+def lane(lanes: Any, index: int) -> Any:
+    return lanes[index]
 
+
+def _total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = [builder.extract_element(args[0], ir.IntType(32)(i)) for i in range(lanes.width)]
         while len(parts) > 1:
@@ -131,33 +138,49 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), generate
 
 
-@intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
+@compiled_as(_total)
+def total(lanes: Any) -> Any:
+    return lanes.sum()
+
+
+def _larger(_: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *args), *args)
 
     return a(a, b), generate
 
 
-@intrinsic
-def reaching(_: Any, lanes: Any, bar: Any) -> Any:
-    """An integer with a bit for each lane that is at least the bar."""
+@compiled_as(_larger)
+def larger(a: Any, b: Any) -> Any:
+    return np.where(a > b, a, b)
 
+
+def _reaching(_: Any, lanes: Any, threshold: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        flags = builder.fcmp_ordered(">=", args[0], _convert(context, builder, args[1], bar, lanes))
+        thresholds = _convert(context, builder, args[1], threshold, lanes)
+        flags = builder.fcmp_ordered(">=", args[0], thresholds)
         return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), ir.IntType(64))
 
-    return types.int64(lanes, bar), generate
+    return types.int64(lanes, threshold), generate
 
 
-@intrinsic
-def count_bits(_: Any, bits: Any) -> Any:
+@compiled_as(_reaching)
+def reaching(lanes: Any, threshold: float) -> int:
+    """An integer with a bit set for each lane that is at least the threshold."""
+    return sum(1 << i for i, value in enumerate(lanes) if value >= threshold)
+
+
+def _count_bits(_: Any, bits: Any) -> Any:
     return bits(bits), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
+@compiled_as(_count_bits)
+def count_bits(bits: int) -> int:
+    return bits.bit_count()
+
+
 def _define(instruction: str, *operators: Any) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
+    def typing(_: Any, a: Any, b: Any) -> Any:
         # Numbers take the lanes' precision, and lanes of two precisions the greater.
         result = max((x for x in (a, b) if isinstance(x, _Lanes)), key=lambda x: x.dtype.bitwidth)
 
@@ -166,6 +189,8 @@ def _define(instruction: str, *operators: Any) -> None:
             return getattr(builder, instruction)(*sides, flags=("contract",))
 
         return result(a, b), generate
+
+    apply = extending.intrinsic(typing)
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's own signature
         return (lambda a, b: apply(a, b)) if _Lanes in (type(a), type(b)) else None

@@ -1,1 +1,1 @@
-"""The parts of the papers' linear policies: who shares statistics, times how to explore."""
+"""The parts of the papers' linear policies. Each pairs a way to share with a way to explore."""

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, copy, grown, squared_distance
+from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown, squared_distance
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.graph import END, Graph
-from kinrank.kernels.items import Observations
+from kinrank.kernels.observations import Observations
 from kinrank.policies.base import NEWCOMER
 from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.sharing import Sharing
 from kinrank.policies.linear.totals import EVERYONE, Totals
+from kinrank.policies.state import Sizes, Variable, Variables, array, number, require, within
 
 COMPLETE_UP_TO = 1000  # users; later ones get about 2·ln(users) random edges
 ABSENT = -1
@@ -28,9 +29,9 @@ class Components(Sharing):
     printed_radius: int
     graph: Graph
     users: Ridges
-    tastes: Floats  # (users, d) each user's own estimate
+    tastes: Floats  # (users, d) each user's own estimate, as of their last round
     radii: Floats  # (users,)
-    joined: int = 0
+    joined: int = 0  # how many users are in the graph
     cluster_of: Ints  # (users,)
     clusters: Ridges
     sizes: Ints  # (clusters,)
@@ -72,6 +73,48 @@ class Components(Sharing):
     def labels(self, users: int) -> Ints:
         return self.cluster_of[:users]
 
+    def variables(self, sizes: Sizes) -> Variables:
+        users, features = sizes.users, sizes.features
+        yield from within("everyone", self.population.variables(1, features))
+        yield from within("users", self.users.variables(users, features))
+        yield array("users/estimates", self.tastes[:users, :features])
+        yield array("users/radii", self.radii[:users], low=0)
+        yield Variable("arcs", (None, 2), np.int32, self.graph.arcs, self.graph.load, 0, users - 1)
+        yield number("clusters/count", self, "count", 1, max(users, 1))
+        last = self.count - 1
+        yield from within("clusters", self.clusters.variables(self.count, features))
+        yield array("users/clusters", self.cluster_of[:users], ABSENT, last)
+        yield number("clusters/free_count", self, "spare", 0, last)
+        yield array("clusters/free", self.emptied[: self.spare], 0, last)
+        yield number("clusters/largest", self, "largest", 0, last)
+        size = np.count_nonzero(self.cluster_of[:users] == self.largest)
+        yield array("clusters/largest_members", self.members[:size], 0, users - 1)
+
+    def rebuild(self, sizes: Sizes) -> None:
+        self.users.rebuild(sizes.users, sizes.features)
+        self.clusters.rebuild(self.count, sizes.features)
+        labels = self.cluster_of[: sizes.users]
+        present = labels != ABSENT
+        counts = self.sizes[: self.count] = np.bincount(labels[present], minlength=self.count)
+        self.joined, self.runner_up = int(counts.sum()), int(counts.max())
+        members = self.members[: counts[self.largest]]
+        self.places[members] = np.arange(len(members))
+
+        # Each absent user must be a component alone, and each cluster exactly one component.
+        components = self.graph.components(sizes.users)
+        groups = np.where(present, labels, self.count + np.arange(sizes.users))
+        distinct = [
+            np.unique(x).size for x in (components, groups, groups * len(groups) + components)
+        ]
+        require(len(set(distinct)) == 1, "users/clusters are not the components of arcs")
+        empty = np.setdiff1d(np.flatnonzero(counts == 0), self.largest)
+        free = np.sort(self.emptied[: self.spare])
+        require(np.array_equal(free, empty), "clusters/free does not list the empty clusters")
+        require(
+            np.array_equal(np.sort(members), np.flatnonzero(labels == self.largest)),
+            "clusters/largest_members does not list that cluster's users",
+        )
+
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
         if user >= 0:
@@ -82,14 +125,14 @@ class Components(Sharing):
             self.population.read(EVERYONE, factor, response)
 
     @kernel
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.population.learn(EVERYONE, seen)
+    def learn(self, user: int, observations: Observations, rng: Generator) -> None:
+        self.population.learn(EVERYONE, observations)
         if user < 0:
             return
         if self.cluster_of[user] == ABSENT:
             self._join(user, rng)
-        self.users.learn(user, seen)
-        self.clusters.learn(self.cluster_of[user], seen)
+        self.users.learn(user, observations)
+        self.clusters.learn(self.cluster_of[user], observations)
         taste = self.tastes[user]
         copy(self.users.responses[user], taste)
         cholesky.solve(self.users.factors[user], taste)
@@ -103,21 +146,25 @@ class Components(Sharing):
             arc = following
 
     @kernel
-    def fade(self, factor: float) -> None:
-        self.population.fade(factor)
-        self.users.fade(factor)
-        self.clusters.fade(factor)
+    def decay(self, factor: float) -> None:
+        self.population.decay(factor)
+        self.users.decay(factor)
+        self.clusters.decay(factor)
 
+    @kernel
     def forget(self, user: int) -> None:
-        while (arc := int(self.graph.first[user])) != END:
-            self._cut(arc)
+        if self.cluster_of[user] == ABSENT:
+            return
+        while self.graph.first[user] != END:
+            self._cut(self.graph.first[user])
         # The user is now a cluster alone.
         cluster = self.cluster_of[user]
         self.population.subtract(self.users, user)
         self.users.clear(user)
         self.clusters.clear(cluster)
         self.cluster_of[user] = ABSENT
-        self.tastes[user] = self.radii[user] = self.sizes[cluster] = 0
+        fill(self.tastes[user], 0.0)
+        self.radii[user], self.sizes[cluster] = 0.0, 0
         self.joined -= 1
         if cluster == self.largest:
             self._find_largest()

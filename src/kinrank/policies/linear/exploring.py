@@ -8,20 +8,23 @@ from numpy.random import Generator
 
 from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import kernel
-from kinrank.kernels.items import TILE, CandidateSet, Observations
-from kinrank.policies.base import Model
+from kinrank.kernels.observations import Observations
+from kinrank.policies.base import Model, Visit
 from kinrank.policies.linear.sharing import Sharing
+from kinrank.policies.state import Sizes, Variables
 
 
 class Linear(Model):
+    """Estimates a taste θ by ridge regression. A subclass adds the rule that scores with it."""
+
     sharing: Sharing
     exploration: float
+    # The rest is work space.
     factor: Floats
     taste: Floats  # (d,)
     work: Floats  # (d, TILE)
-
-    scratch = ("factor", "taste", "work")
 
     @classmethod
     def over(cls, sharing: Sharing, dim: int, exploration: float) -> Self:
@@ -39,20 +42,27 @@ class Linear(Model):
     def labels(self, users: int) -> Ints:
         return self.sharing.labels(users)
 
+    def variables(self, sizes: Sizes) -> Variables:
+        return self.sharing.variables(sizes)
+
+    def rebuild(self, sizes: Sizes) -> None:
+        self.sharing.rebuild(sizes)
+
     @kernel
-    def estimate(self, user: int, offer: CandidateSet, scores: Floats) -> None:
-        self.sharing.read(user, self.factor, self.taste)
+    def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        self.sharing.read(visit.user, self.factor, self.taste)
         cholesky.solve(self.factor, self.taste)
-        offer.score_exactly(self.taste, scores)
+        candidates.score_exactly(self.taste, scores)
 
     @kernel
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.sharing.learn(user, seen, rng)
+    def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
+        self.sharing.learn(visit.user, observations, rng)
 
     @kernel
-    def fade(self, factor: float) -> None:
-        self.sharing.fade(factor)
+    def decay(self, factor: float) -> None:
+        self.sharing.decay(factor)
 
+    @kernel
     def forget(self, user: int) -> None:
         self.sharing.forget(user)
 
@@ -61,18 +71,18 @@ class Sampled(Linear):
     """Scores x·θ, for one θ drawn from N(V⁻¹f, exploration·V⁻¹)."""
 
     @kernel
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
-        self.sharing.read(user, self.factor, self.taste)
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
+        self.sharing.read(visit.user, self.factor, self.taste)
         cholesky.draw(self.factor, self.taste, math.sqrt(self.exploration), rng)
-        offer.score(self.taste, scores)
+        candidates.score(self.taste, scores)
 
 
 class Optimistic(Linear):
     """Scores x·V⁻¹f + exploration·√(xᵀV⁻¹x)."""
 
     @kernel
-    def score(self, user: int, offer: CandidateSet, rng: Generator, scores: Floats) -> None:
-        self.sharing.read(user, self.factor, self.taste)
+    def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
+        self.sharing.read(visit.user, self.factor, self.taste)
         cholesky.solve(self.factor, self.taste)
-        offer.score(self.taste, scores)
-        offer.add_widths(self.factor, self.exploration, self.work, scores)
+        candidates.score(self.taste, scores)
+        candidates.add_widths(self.factor, self.exploration, self.work, scores)

@@ -6,27 +6,26 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy, decay, fill, grown
+from kinrank.kernels.arrays import Floats, add_scaled, copy, decay_values, fill, grown
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import Observations
+from kinrank.kernels.observations import Observations
+from kinrank.policies.state import Variables, array, number, upper_triangles
 
 
 class Ridges(Struct):
     """A bank of regressions, each in a numbered slot: V = λI + Σw·xxᵀ and f = Σr·x.
 
-    Data fade only when their slot is used, so an idle slot costs nothing.
+    Data decay only when their slot is used, so an idle slot costs nothing.
     """
 
     ridge: float  # λ
-    factors: Floats  # V's Cholesky factors; all zero in a slot that was never opened
+    factors: Floats  # V's Cholesky factors; all zero in a slot that has no data yet
     responses: Floats  # (slots, d) f
     exposures: Floats  # (slots,) Σw
-    clock: float = 0.0  # −ln of how far the first data have faded
-    clocks: Floats  # (slots,) how far each slot has caught up with that
-    work: Floats  # a matrix
-
-    scratch = ("work",)
+    log_decay: float = 0.0  # −ln of the weight that the first data still have
+    log_decays: Floats  # (slots,) the `log_decay` at which each slot was last used
+    work: Floats  # work space for one matrix
 
     @classmethod
     def empty(cls, ridge: float, dim: int, slots: int = 0) -> Self:
@@ -35,47 +34,65 @@ class Ridges(Struct):
             factors=cholesky.matrices(slots, dim=dim),
             responses=np.zeros((slots, dim)),
             exposures=np.zeros(slots),
-            clocks=np.zeros(slots),
+            log_decays=np.zeros(slots),
             work=cholesky.matrices(dim=dim),
         )
 
     def reserve(self, slots: int) -> None:
-        for name in ("factors", "responses", "exposures", "clocks"):
+        for name in ("factors", "responses", "exposures", "log_decays"):
             setattr(self, name, grown(getattr(self, name), slots))
 
+    def variables(self, slots: int, features: int) -> Variables:
+        """V = UᵀDU is stored as U above its diagonal, and D. A slot with no data has D = 0."""
+        yield number("log_decay", self, "log_decay", low=0)
+        yield array("log_decays", self.log_decays[:slots], 0, self.log_decay)
+        yield upper_triangles("factors", self.factors[:slots], features, diagonal=False)
+        yield array("pivots", self.factors[:slots, -1, :features], low=0)
+        yield array("responses", self.responses[:slots, :features])
+        yield array("exposures", self.exposures[:slots])
+
+    def rebuild(self, slots: int, features: int) -> None:
+        """Give the slots with data U's unit diagonal, and the prior in their padding."""
+        used, diagonal = np.flatnonzero(self.factors[:slots, -1, 0]), np.arange(self.work.shape[1])
+        self.factors[used[:, None], diagonal, diagonal] = 1.0
+        self.factors[used, -1, features:] = self.ridge
+
     @kernel
-    def open(self, slot: int) -> None:
+    def catch_up(self, slot: int) -> None:
         """Bring a slot up to date, or set a new one to the prior."""
-        if self.factors[slot, 0, 0] == 0 or self.clocks[slot] != self.clock:
+        if self.factors[slot, 0, 0] == 0 or self.log_decays[slot] != self.log_decay:
             self.read(slot, self.factors[slot], self.responses[slot])
-            self.exposures[slot] *= math.exp(self.clocks[slot] - self.clock)
-            self.clocks[slot] = self.clock
+            self.exposures[slot] *= math.exp(self.log_decays[slot] - self.log_decay)
+            self.log_decays[slot] = self.log_decay
 
     @kernel
-    def fade(self, factor: float) -> None:
-        self.clock -= math.log(factor)
+    def decay(self, factor: float) -> None:
+        self.log_decay -= math.log(factor)
 
+    @kernel
     def clear(self, slot: int) -> None:
-        self.factors[slot] = self.responses[slot] = self.exposures[slot] = self.clocks[slot] = 0
+        fill(self.factors[slot], 0.0)
+        fill(self.responses[slot], 0.0)
+        self.exposures[slot] = self.log_decays[slot] = 0.0
 
     @kernel
-    def learn(self, slot: int, seen: Observations) -> None:
-        self.open(slot)
+    def learn(self, slot: int, observations: Observations) -> None:
+        self.catch_up(slot)
         vector = self.work[0]
-        for i in range(seen.count):
-            copy(seen.vectors[i], vector)
-            if seen.rewards[i]:
-                add_scaled(self.responses[slot], vector, seen.rewards[i])
-            if seen.exposures[i] >= 0:
-                cholesky.update(self.factors[slot], vector, seen.exposures[i])
+        for i in range(observations.count):
+            copy(observations.vectors[i], vector)
+            if observations.rewards[i]:
+                add_scaled(self.responses[slot], vector, observations.rewards[i])
+            if observations.exposures[i] >= 0:
+                cholesky.update(self.factors[slot], vector, observations.exposures[i])
             else:
                 # A rank-one downdate could round to an indefinite matrix.
                 fill(self.work, 0.0)
                 cholesky.add_product(self.factors[slot], 1.0, self.work)
-                cholesky.add_outer(self.work, seen.vectors[i], seen.exposures[i])
+                cholesky.add_outer(self.work, observations.vectors[i], observations.exposures[i])
                 cholesky.factorise(self.work, self.ridge)
                 copy(self.work, self.factors[slot])
-            self.exposures[slot] = max(self.exposures[slot] + seen.exposures[i], 0.0)
+            self.exposures[slot] = max(self.exposures[slot] + observations.exposures[i], 0.0)
 
     @kernel
     def read(self, slot: int, factor: Floats, response: Floats) -> None:
@@ -84,20 +101,20 @@ class Ridges(Struct):
         copy(self.responses[slot], response)
         if factor[0, 0] == 0:
             cholesky.set_diagonal(factor, self.ridge)
-        elif self.clocks[slot] != self.clock:
-            kept = math.exp(self.clocks[slot] - self.clock)
+        elif self.log_decays[slot] != self.log_decay:
+            kept = math.exp(self.log_decays[slot] - self.log_decay)
             fill(self.work, 0.0)
             cholesky.add_product(factor, kept, self.work)
             cholesky.add_to_diagonal(self.work, (1 - kept) * self.ridge)
             cholesky.factorise(self.work, self.ridge)
             copy(self.work, factor)
-            decay(response, kept)
+            decay_values(response, kept)
 
     @kernel
     def absorb(self, slot: int, source: "Ridges", other: int, sign: float) -> None:
         """Add the data of another bank's slot to one of ours, or with sign −1 take it out."""
-        self.open(slot)
-        source.open(other)
+        self.catch_up(slot)
+        source.catch_up(other)
         fill(self.work, 0.0)
         cholesky.add_product(self.factors[slot], 1.0, self.work)
         cholesky.add_product(source.factors[other], sign, self.work)

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
+from kinrank.kernels.compiler.simd import padded
 from kinrank.policies.base import LARGEST_SETTING, Model, Policy
 from kinrank.policies.linear.components import Components
 from kinrank.policies.linear.exploring import Linear
@@ -21,7 +22,7 @@ class LinearPolicy(Policy):
     exploration: float
 
     def __post_init__(self) -> None:
-        self._settle(
+        self._store_checked(
             ridge=checks.number("ridge", self.ridge, 1e-9, LARGEST_SETTING),
             exploration=checks.number("exploration", self.exploration, 0, LARGEST_SETTING),
         )
@@ -30,7 +31,7 @@ class LinearPolicy(Policy):
     def _sharing(self, dim: int) -> Sharing: ...
 
     def _start(self, vectors: Floats) -> Model:
-        dim = vectors.shape[1]
+        dim = padded(vectors.shape[1])
         return self._explorer.over(self._sharing(dim), dim, self.exploration)
 
 
@@ -40,7 +41,7 @@ class UnclusteredPolicy(LinearPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._settle(per_user=checks.flag("per_user", self.per_user))
+        self._store_checked(per_user=checks.flag("per_user", self.per_user))
 
     def _sharing(self, dim: int) -> Sharing:
         return Separate.empty(self.ridge, dim) if self.per_user else Pooled.empty(self.ridge, dim)
@@ -53,7 +54,7 @@ class GraphPolicy(LinearPolicy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._settle(split=checks.number("split", self.split, 1e-9, LARGEST_SETTING))
+        self._store_checked(split=checks.number("split", self.split, 1e-9, LARGEST_SETTING))
         if not isinstance(self.radius, str) or self.radius not in ("club", "printed"):
             raise ValueError(f"radius must be 'club' or 'printed', not {checks.show(self.radius)}")
 

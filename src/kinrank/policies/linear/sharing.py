@@ -1,4 +1,4 @@
-"""Who shares statistics: everyone or no one. `components.py` has the way between."""
+"""Who shares statistics: everyone or no one. `components.py` shares within clusters."""
 
 from typing import Self
 
@@ -9,10 +9,11 @@ from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, fill
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import Observations
+from kinrank.kernels.observations import Observations
 from kinrank.policies.base import NEWCOMER
 from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.totals import EVERYONE, Totals
+from kinrank.policies.state import Sizes, Variables, within
 
 
 class Sharing(Struct):
@@ -25,13 +26,20 @@ class Sharing(Struct):
         """Kernel: copy out the factor of the V that serves a user, and its f."""
         raise NotImplementedError
 
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
+    def learn(self, user: int, observations: Observations, rng: Generator) -> None:
         raise NotImplementedError
 
-    def fade(self, factor: float) -> None:
+    def decay(self, factor: float) -> None:
         raise NotImplementedError
 
+    @kernel
     def forget(self, user: int) -> None:
+        pass
+
+    def variables(self, sizes: Sizes) -> Variables:
+        raise NotImplementedError
+
+    def rebuild(self, sizes: Sizes) -> None:
         pass
 
     def labels(self, users: int) -> Ints:
@@ -47,21 +55,27 @@ class Pooled(Sharing):
     def empty(cls, ridge: float, dim: int) -> Self:
         return cls(everyone=Ridges.empty(ridge, dim, 1))
 
+    def variables(self, sizes: Sizes) -> Variables:
+        return within("everyone", self.everyone.variables(1, sizes.features))
+
+    def rebuild(self, sizes: Sizes) -> None:
+        self.everyone.rebuild(1, sizes.features)
+
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
         self.everyone.read(0, factor, response)
 
     @kernel
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.everyone.learn(0, seen)
+    def learn(self, user: int, observations: Observations, rng: Generator) -> None:
+        self.everyone.learn(0, observations)
 
     @kernel
-    def fade(self, factor: float) -> None:
-        self.everyone.fade(factor)
+    def decay(self, factor: float) -> None:
+        self.everyone.decay(factor)
 
 
 class Separate(Sharing):
-    """One model for each user, from the prior. Only anonymous visitors get the pooled one."""
+    """One model for each user. Only anonymous visitors get the one that pools them all."""
 
     totals: Totals  # everyone's, and then each user's
 
@@ -75,6 +89,9 @@ class Separate(Sharing):
     def labels(self, users: int) -> Ints:
         return np.arange(users)
 
+    def variables(self, sizes: Sizes) -> Variables:
+        return within("regressions", self.totals.variables(sizes.users + 1, sizes.features))
+
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
         if user == NEWCOMER:
@@ -84,15 +101,16 @@ class Separate(Sharing):
             self.totals.read(user + 1 if user >= 0 else EVERYONE, factor, response)
 
     @kernel
-    def learn(self, user: int, seen: Observations, rng: Generator) -> None:
-        self.totals.fetch(max(user + 1, EVERYONE))
-        self.totals.learn(EVERYONE, seen)
+    def learn(self, user: int, observations: Observations, rng: Generator) -> None:
+        self.totals.prefetch_slot(max(user + 1, EVERYONE))
+        self.totals.learn(EVERYONE, observations)
         if user >= 0:
-            self.totals.learn(user + 1, seen)
+            self.totals.learn(user + 1, observations)
 
     @kernel
-    def fade(self, factor: float) -> None:
-        self.totals.fade(factor)
+    def decay(self, factor: float) -> None:
+        self.totals.decay(factor)
 
+    @kernel
     def forget(self, user: int) -> None:
         self.totals.erase(user + 1)

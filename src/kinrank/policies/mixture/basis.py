@@ -1,16 +1,19 @@
 """The coordinates in which the mixture learns, whatever the features' units."""
 
+import warnings
 from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, add_scaled, dot, fill
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import padded
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.state import Arrays, Variables, array, checked, require
 
-MOST_AXES = 63  # each user costs the square of this
-SAMPLED_ITEMS = 20_000  # enough to find the principal axes
+MOST_AXES = 63  # each user's memory grows with its square; with the constant it fills 64 columns
+SAMPLED_ITEMS = 20_000  # enough to find the principal axes, and quick with any catalogue
+NEGLIGIBLE_VARIANCE = 1e-10  # along an axis, over that along the first: below it is only rounding
 
 
 class Basis(Struct):
@@ -20,67 +23,116 @@ class Basis(Struct):
     by the first catalogue, so that what was learned keeps its meaning when items change.
     """
 
+    features: int  # before padding
+    count: int  # of coordinates, before padding
     centre: Floats  # (features,)
     scales: Floats  # (features,)
-    axes: Floats  # (coordinates − 1, features), with no rows where the features are kept
-    count: int  # of coordinates, before padding
-    varying: int  # how many of them differ between items
+    axes: Floats  # (count − 1, features), or no rows where the features are the coordinates
+    varies: Ints  # (count,) 1 for each coordinate in which the first catalogue's items differ
     work: Floats  # (features,)
-
-    scratch = ("work",)
 
     @classmethod
     def of(cls, vectors: Floats) -> Self:
         features = vectors.shape[1]
+        basis = cls._empty(features, 1 + min(features, MOST_AXES), features > MOST_AXES)
         centre, deviations = vectors.mean(axis=0), vectors.std(axis=0)
         # Scoring is in single precision, in which smaller differences are lost.
-        varying = deviations > np.maximum(1e-7 * np.abs(centre), 1e-30)
+        varies = deviations > np.maximum(1e-7 * np.abs(centre), 1e-30)
         # A constant column may vary in later items. Its own size is the best guess of how much.
-        typical = np.median(deviations[varying]) if varying.any() else 1.0
-        scales = 1 / np.where(varying, deviations, np.maximum(np.abs(centre), typical))
-        axes = np.zeros((0, features))
+        typical = np.median(deviations[varies]) if varies.any() else 1.0
+        scales = 1 / np.where(varies, deviations, np.maximum(np.abs(centre), typical))
+        basis.centre[:features], basis.scales[:features] = centre, scales
         if features > MOST_AXES:
-            sample = (vectors[:: -(-len(vectors) // SAMPLED_ITEMS)] - centre) * scales
-            axes = _principal_axes(sample)
+            sample = (vectors[:: -(-len(vectors) // SAMPLED_ITEMS)] - centre) * scales * varies
+            basis.axes[:, :features], varies = _principal_axes(sample)
+        basis.varies[1:] = varies
+        # The priors are divided among the varying coordinates, so there has to be one.
+        basis.varies[1] |= not varies.any()
+        return basis
+
+    @classmethod
+    def shaped_like(cls, features: int, stored: Arrays) -> Self:
+        """An empty basis, with the dimensions of a stored one."""
+        count = len(checked(stored, "policy/basis/varies", (None,), np.int64))
+        projected = len(checked(stored, "policy/basis/axes", (None, features), np.float64)) > 0
+        least = 2 if projected else 1 + features
+        require(least <= count <= 1 + MOST_AXES, f"a basis cannot have {count:,} coordinates")
+        return cls._empty(features, count, projected)
+
+    @classmethod
+    def _empty(cls, features: int, count: int, projected: bool) -> Self:
+        width = padded(features)
         return cls(
-            centre=centre,
-            scales=scales,
-            axes=axes,
-            count=1 + min(features, MOST_AXES),
-            varying=max(1, min(varying.sum(), MOST_AXES)),
-            work=np.zeros(features),
+            features=features,
+            count=count,
+            centre=np.zeros(width),
+            scales=np.zeros(width),
+            axes=np.zeros((count - 1 if projected else 0, width)),
+            varies=np.zeros(count, np.int64),
+            work=np.zeros(width),
         )
 
     @property
     def dim(self) -> int:
         return padded(self.count)
 
+    def variables(self) -> Variables:
+        yield array("centre", self.centre[: self.features])
+        yield array("scales", self.scales[: self.features], low=0)
+        yield array("axes", self.axes[:, : self.features])
+        yield array("varies", self.varies, 0, 1)
+
+    def warn_if_projected_at_random(self, vectors: Floats) -> None:
+        """Warn of items that differ in ways for which the first catalogue gave no axis."""
+        random_axes = self.axes[self.varies[1 : len(self.axes) + 1] == 0, : self.features]
+        if not len(random_axes):
+            return
+        standard = (vectors - self.centre[: self.features]) * self.scales[: self.features]
+        if (np.square(standard @ random_axes.T) > NEGLIGIBLE_VARIANCE).any():
+            warnings.warn(
+                f"MixtureTS reduces {self.features:,} features to {MOST_AXES} axes, and its first "
+                f"catalogue was too small to choose {len(random_axes)} of them. Those are random, "
+                "so it will learn about these items more slowly. Start from a typical catalogue.",
+                stacklevel=5,
+            )
+
     @kernel
-    def locate(self, vector: Floats, point: Floats) -> None:
+    def to_coordinates(self, vector: Floats, point: Floats) -> None:
         """Write an item's coordinates."""
         fill(point, 0.0)
         point[0] = 1.0
         standard = self.work if len(self.axes) else point[1:]
-        for i in range(min(vector.size, standard.size)):
+        for i in range(self.features):
             standard[i] = (vector[i] - self.centre[i]) * self.scales[i]
         for axis in range(len(self.axes)):
             point[1 + axis] = dot(self.axes[axis], self.work)
 
     @kernel
-    def translate(self, taste: Floats, weights: Floats) -> float:
+    def to_weights(self, taste: Floats, weights: Floats) -> float:
         """Write a taste as weights on the features themselves, and return the constant term."""
         fill(weights, 0.0)
         for axis in range(len(self.axes)):
             add_scaled(weights, self.axes[axis], taste[1 + axis])
         constant = taste[0]
-        for i in range(weights.size):
+        for i in range(self.features):
             weights[i] = (weights[i] if len(self.axes) else taste[1 + i]) * self.scales[i]
             constant -= weights[i] * self.centre[i]
         return float(constant)
 
 
-def _principal_axes(sample: Floats) -> Floats:
-    """Scaled alike, so that the coordinates' mean variance is 1."""
-    variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-    leading = slice(-1, -1 - MOST_AXES, -1)
-    return np.ascontiguousarray(axes.T[leading] / np.sqrt(variances[leading].mean() or 1))
+def _principal_axes(sample: Floats) -> tuple[Floats, Ints]:
+    """The leading axes, and a 1 for each along which the sample varies.
+
+    They are scaled alike, so that the mean variance along the varying ones is 1. A small sample
+    varies along few axes. The others are then random directions at right angles to those, so that
+    every feature of a later item still moves its coordinates.
+    """
+    variances, vectors = np.linalg.eigh(sample.T @ sample / len(sample))
+    variances, axes = variances[::-1][:MOST_AXES], vectors.T[::-1][:MOST_AXES]
+    varies = variances > NEGLIGIBLE_VARIANCE * variances[0]
+    found = int(varies.sum())
+    if found < MOST_AXES:
+        random = np.random.default_rng(0).standard_normal((MOST_AXES - found, sample.shape[1]))
+        axes[found:] = np.linalg.qr(np.vstack([axes[:found], random]).T).Q.T[found:]
+    axes[:found] /= np.sqrt(variances[:found].mean()) if found else 1.0
+    return axes, varies.astype(np.int64)

@@ -10,20 +10,23 @@ from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import WIDTH, gather, store
 from kinrank.kernels.compiler.struct import Struct
 
-SIZE = 8
+BATCH_SIZE = 8  # it holds a usual list whole; the work within a batch grows with its square
 
 
 class Batch(Struct):
     count: int = 0
-    points: Floats  # (SIZE, d) the items' coordinates x
-    solved: Floats  # (SIZE, d) P⁻¹x
-    exposures: Floats  # (SIZE,)
-    rewards: Floats  # (SIZE,)
+    points: Floats  # (BATCH_SIZE, d) the items' coordinates x
+    solved: Floats  # (BATCH_SIZE, d) P⁻¹x
+    exposures: Floats  # (BATCH_SIZE,)
+    rewards: Floats  # (BATCH_SIZE,)
     columns: Floats  # (d, 4) work space
 
     @classmethod
     def empty(cls, dim: int) -> Self:
-        (points, solved), (exposures, rewards) = np.zeros((2, SIZE, dim)), np.zeros((2, SIZE))
+        (points, solved), (exposures, rewards) = (
+            np.zeros((2, BATCH_SIZE, dim)),
+            np.zeros((2, BATCH_SIZE)),
+        )
         columns = np.zeros((dim, WIDTH))
         return cls(
             points=points, solved=solved, exposures=exposures, rewards=rewards, columns=columns
@@ -31,6 +34,7 @@ class Batch(Struct):
 
     @kernel
     def solve(self, factor: Floats) -> None:
+        """Write P⁻¹x for each point, four points at a time, given the factor of P."""
         points, solved, columns = self.points, self.solved, self.columns
         for first in range(0, self.count, WIDTH):
             a, b, c, d = points[first], points[first + 1], points[first + 2], points[first + 3]

@@ -1,8 +1,10 @@
-"""One level of the tree of tastes: a Gaussian prior, and what follows from data under it.
+"""One level of the hierarchy of tastes: a Gaussian prior, and what follows from data under it.
 
 Data about a taste θ are a *message*: the likelihood exp((gᵀθ − ½θᵀMθ)/σ²), held in a (d + 1, d)
 array as the matrix M with g for a last row. Messages add. Precisions leave out σ² as well, so that
 nothing stored changes with it.
+
+In the padding, data are 0 and precisions exactly 1, so the padding changes no result.
 """
 
 import math
@@ -15,6 +17,7 @@ from kinrank.kernels.arrays import Floats, copy
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import WIDTH, load, store, total
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.state import POSITIVE, Variables, array, upper_triangles
 
 
 class GaussianLevel(Struct):
@@ -24,11 +27,13 @@ class GaussianLevel(Struct):
     mean: Floats  # (d,)
     work: Floats  # (d,)
 
-    scratch = ("work",)
-
     @classmethod
     def empty(cls, dim: int) -> Self:
         return cls(precision=np.ones(dim), mean=np.zeros(dim), work=np.zeros(dim))
+
+    def variables(self, coordinates: int) -> Variables:
+        yield array("mean", self.mean[:coordinates])
+        yield array("precision", self.precision[:coordinates], low=POSITIVE)
 
     @kernel
     def factorise(self, message: Floats, factor: Floats) -> None:
@@ -41,7 +46,7 @@ class GaussianLevel(Struct):
         cholesky.factorise(factor, least)
 
     @inlined
-    def shift(self, message: Floats, out: Floats) -> None:
+    def natural_mean(self, message: Floats, out: Floats) -> None:
         """Write g + Λ·mean, which P⁻¹ turns into the posterior mean."""
         for i in range(0, out.size, WIDTH):
             store(out, i, load(message[-1], i) + load(self.precision, i) * load(self.mean, i))
@@ -49,13 +54,13 @@ class GaussianLevel(Struct):
     @kernel
     def estimate(self, message: Floats, factor: Floats, out: Floats) -> None:
         """Write the posterior mean."""
-        self.shift(message, out)
+        self.natural_mean(message, out)
         cholesky.solve(factor, out)
 
     @kernel
     def fit(self, message: Floats, factor: Floats) -> float:
         """The part of the log evidence that depends on the prior's mean, times σ²."""
-        self.shift(message, self.work)
+        self.natural_mean(message, self.work)
         cholesky.solve_lower(factor, self.work)
         fit = 0.0 * load(self.mean, 0)
         for i in range(0, self.work.size, WIDTH):
@@ -75,7 +80,7 @@ class GaussianLevel(Struct):
         return self.fit(message, factor) / noise - log_volume / 2
 
     @kernel
-    def lift(self, message: Floats, factor: Floats, share: Floats) -> None:
+    def marginalise(self, message: Floats, factor: Floats, share: Floats) -> None:
         """Write what the data say about the prior's mean: Λ − ΛP⁻¹Λ in full, and ΛP⁻¹g."""
         cholesky.invert(factor, share)
         copy(message[-1], self.work)
@@ -86,3 +91,8 @@ class GaussianLevel(Struct):
                 store(row, i, -own * load(self.precision, i) * load(row, i))
             row[j] += own
             share[-1, j] = own * self.work[j]
+
+
+def message_variables(messages: Floats, coordinates: int) -> Variables:
+    yield upper_triangles("gram_matrices", messages, coordinates)
+    yield array("responses", messages[:, -1, :coordinates])

@@ -1,14 +1,16 @@
 """What the mixture keeps for each user."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, grown, stretched
+from kinrank.kernels.arrays import Floats, Ints, fill, grown, grown_in_place
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import WIDTH, load, store
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.state import Variables, array, columns, require
 
 ABSENT = -1
 
@@ -18,37 +20,55 @@ class Members(Struct):
 
     packed: Floats  # (users, …) each one's own message, without the blocks below the diagonal
     precisions: Floats  # (users, d) the prior under which the share was made
-    clocks: Floats  # (users,) how far all data had faded by then
-    halves: Ints  # (users,) which half of which cluster holds the share, or `ABSENT`
-    generations: Ints  # (users,) the clusters' generation, to which that number belongs
-    surprises: Floats  # (users,) −ln of the chance with which that half was drawn
+    log_decays: Floats  # (users,) the population's `log_decay` at that time
+    subclusters: Ints  # (users,) the subcluster that holds the share, or `ABSENT`
+    generations: Ints  # (users,) the generation to which that number belongs
+    surprisals: Floats  # (users,) −ln of the chance with which that subcluster was drawn
     rounds: Floats  # (users,)
-    due: Floats  # (users,) the rounds at which the cluster is next drawn again
+    next_draws: Floats  # (users,) the rounds at which the cluster is next drawn again
 
     @classmethod
     def empty(cls, dim: int) -> Self:
-        size = dim + sum(dim - row // WIDTH * WIDTH for row in range(dim))
         return cls(
-            packed=np.zeros((0, size)),
+            packed=np.zeros((0, _packed_places(dim).max() + 1)),
             precisions=np.zeros((0, dim)),
-            clocks=np.zeros(0),
-            halves=np.zeros(0, np.int64),
+            log_decays=np.zeros(0),
+            subclusters=np.zeros(0, np.int64),
             generations=np.zeros(0, np.int64),
-            surprises=np.zeros(0),
+            surprisals=np.zeros(0),
             rounds=np.zeros(0),
-            due=np.zeros(0),
+            next_draws=np.zeros(0),
         )
 
     def reserve(self, users: int) -> None:
-        self.packed = stretched(self.packed, users)
-        self.precisions = stretched(self.precisions, users)
+        self.packed = grown_in_place(self.packed, users)
+        self.precisions = grown_in_place(self.precisions, users)
         for name in self.fields:
-            fill = ABSENT if name == "halves" else 0
-            setattr(self, name, grown(getattr(self, name), users, fill))
+            blank = ABSENT if name == "subclusters" else 0
+            setattr(self, name, grown(getattr(self, name), users, blank))
 
+    def variables(self, users: int, coordinates: int, log_decay: float) -> Variables:
+        places = _packed_places(self.precisions.shape[1])
+        yield columns("gram_matrices", self.packed[:users], places[np.triu_indices(coordinates)])
+        yield columns("responses", self.packed[:users], places[-1, :coordinates])
+        yield array("prior_precisions", self.precisions[:users, :coordinates], low=0)
+        yield array("log_decays", self.log_decays[:users], 0, log_decay)
+        yield array("surprisals", self.surprisals[:users], low=0)
+        yield array("rounds", self.rounds[:users], low=0)
+        yield array("next_draws", self.next_draws[:users], low=0)
+
+    def rebuild(self, present: NDArray[Any], coordinates: int) -> None:
+        precisions = self.precisions[: len(present)]
+        precisions[present, coordinates:] = 1.0
+        require(np.all((precisions > 0) | ~present[:, None]), "users/prior_precisions has a zero")
+
+    @kernel
     def clear(self, user: int) -> None:
-        for name in self.fields:
-            getattr(self, name)[user] = ABSENT if name == "halves" else 0
+        fill(self.packed[user], 0.0)
+        fill(self.precisions[user], 0.0)
+        self.subclusters[user], self.generations[user] = ABSENT, 0
+        self.log_decays[user] = self.surprisals[user] = 0.0
+        self.rounds[user] = self.next_draws[user] = 0.0
 
     @kernel
     def read(self, user: int, message: Floats) -> None:
@@ -65,3 +85,10 @@ class Members(Struct):
             for i in range(cholesky.block_of(row) if row < dim else 0, dim, WIDTH):
                 store(packed, place, load(message, row * dim + i))
                 place += WIDTH
+
+
+def _packed_places(dim: int) -> Ints:
+    """For each entry of a message that `write` keeps, its place in the packed row."""
+    row, column = np.indices((dim + 1, dim))
+    kept = (column >= row // WIDTH * WIDTH) | (row == dim)
+    return np.asarray(kept.cumsum().reshape(kept.shape) - 1)

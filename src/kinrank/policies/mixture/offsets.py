@@ -6,21 +6,29 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, decay, grown, local, span, tail
+from kinrank.kernels.arrays import Floats, decay_values, grown, span
+from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import local, tail
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.items import TILE, CandidateSet
 from kinrank.policies.mixture.noise import Noise
 from kinrank.policies.mixture.prior_variances import PriorVariances
+from kinrank.policies.state import POSITIVE, Variables, array, number, within
 
-GUESS = 0.15  # of the variance, in units of σ²·p(1 − p)
-DOUBT = 1.2
-FOCUS = 4.0
-BATCH = 1024  # items weighed at each refit
+# The first guess at the offsets' variance, in units of σ²·p(1 − p). It is small beside the users'
+# and clusters' guesses, so that features get the first claim on what they can explain.
+VARIANCE_GUESS = 0.15
+# The prior deviation of that variance's log. It is wide, since features may explain all or nothing.
+GUESS_DEVIATION = 1.2
+# An item's weight in a refit is its share of known variance to this power; `refit` says why.
+WELL_KNOWN_POWER = 4.0
+# `agreement` is one half where the variance between users is a quarter of the offsets'.
+DIVERSITY_WEIGHT = 4
+ITEMS_IN_REFIT = 1024  # it bounds a refit's cost, however large the catalogue
 
 # A fresh draw for every item would cost far more than scoring it. So each tile of items reads its
 # noise from a random place in a shuffled ring of normal quantiles.
-RING = 4096
+RING = 4096  # small enough to stay in the processor's first cache
 _QUANTILES = [NormalDist().inv_cdf((i + 0.5) / RING) for i in range(RING)]
 _NOISE = np.resize(np.random.default_rng(0).permutation(_QUANTILES), RING + TILE).astype(np.float32)
 
@@ -35,18 +43,30 @@ class Offsets(Struct):
     errors: Floats  # (items + 1,) Σ of the reward less exposure × the taste's estimate
     items: int = 0
     precision: float = 1.0
-    accord: float = 1.0  # falls from 1 as users come to differ by more than offsets do
-    spread: PriorVariances
-    cursor: int = 0
+    agreement: float = 1.0  # falls from 1 as users come to differ by more than offsets do
+    prior: PriorVariances
+    last_refitted: int = 0
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(exposures=np.zeros(1), errors=np.zeros(1), spread=PriorVariances.empty(1, DOUBT))
+        return cls(
+            exposures=np.zeros(1),
+            errors=np.zeros(1),
+            prior=PriorVariances.empty(1, GUESS_DEVIATION),
+        )
 
     def reserve(self, items: int) -> None:
         self.exposures = grown(self.exposures, items + 1)
         self.errors = grown(self.errors, items + 1)
         self.items = max(self.items, items)
+
+    def variables(self, items: int) -> Variables:
+        yield array("exposures", self.exposures[:items])
+        yield array("errors", self.errors[:items])
+        yield number("precision", self, "precision", low=POSITIVE)
+        yield number("agreement", self, "agreement", 0, 1)
+        yield number("last_refitted", self, "last_refitted", 0, items - 1)
+        yield from within("variance", self.prior.variables(1))
 
     @inlined
     def mean(self, row: int) -> float:
@@ -60,15 +80,21 @@ class Offsets(Struct):
 
     @kernel
     def add_draws(
-        self, offer: CandidateSet, constant: float, scale: float, rng: Generator, scores: Floats
+        self,
+        candidates: CandidateSet,
+        constant: float,
+        scale: float,
+        rng: Generator,
+        scores: Floats,
     ) -> None:
+        """Add to each score a constant, and a draw of the item's offset."""
         weights, errors = local(TILE, np.float32), local(TILE, np.float32)
         precision, spread, one = self.precision, np.float32(scale), np.float32(1)
         for j in span(0, TILE):
             weights[j] = errors[j] = one
-        for start in range(0, offer.count, TILE):
-            rows, out = tail(offer.rows, start), tail(scores, start)
-            for j in span(0, min(TILE, offer.count - start)):
+        for start in range(0, candidates.count, TILE):
+            rows, out = tail(candidates.rows, start), tail(scores, start)
+            for j in span(0, min(TILE, candidates.count - start)):
                 weights[j], errors[j] = self.exposures[rows[j]] + precision, self.errors[rows[j]]
             noise = tail(_NOISE, int(rng.random() * RING))
             for j in span(0, TILE):
@@ -80,21 +106,21 @@ class Offsets(Struct):
         """Weigh the next batch of items, and move the precision.
 
         Appeal has a long upper tail, which only the most shown items reveal, so they count most.
-        But their errors also reflect who was shown them, so that preference fades with `accord`.
-        `diversity` is the variance between users, over σ².
+        But their errors also reflect who was shown them, so that preference weakens with
+        `agreement`. `diversity` is the variance between users, over σ².
         """
-        self.accord = 1 / (1 + 4 * diversity * self.precision)
-        for _ in range(min(BATCH, self.items)):
-            self.cursor = (self.cursor + 1) % self.items
-            known = 1 - self.precision / (self.exposures[self.cursor] + self.precision)
-            found = self.mean(self.cursor) ** 2 * self.precision / noise.variance
-            weight = known ** (FOCUS * self.accord)
-            self.spread.note(0, weight * found, weight * known, weight * known * known)
-            self.spread.children += 1
-        self.spread.step(self.items)
-        self.precision = 1 / (GUESS * noise.unit() * self.spread.ratio(0))
+        self.agreement = 1 / (1 + DIVERSITY_WEIGHT * diversity * self.precision)
+        for _ in range(min(ITEMS_IN_REFIT, self.items)):
+            self.last_refitted = (self.last_refitted + 1) % self.items
+            known = 1 - self.precision / (self.exposures[self.last_refitted] + self.precision)
+            found = self.mean(self.last_refitted) ** 2 * self.precision / noise.variance
+            weight = known ** (WELL_KNOWN_POWER * self.agreement)
+            self.prior.note(0, weight * found, weight * known, weight * known * known)
+            self.prior.children += 1
+        self.prior.step(self.items)
+        self.precision = 1 / (VARIANCE_GUESS * noise.click_variance() * self.prior.ratio(0))
 
     @kernel
-    def fade(self, factor: float) -> None:
-        decay(self.exposures, factor)
-        decay(self.errors, factor)
+    def decay(self, factor: float) -> None:
+        decay_values(self.exposures, factor)
+        decay_values(self.errors, factor)

@@ -1,4 +1,8 @@
-"""Users in clusters: reading one user's posterior, and moving their share."""
+"""Users in clusters: one user's posterior, and their share of their cluster's data.
+
+A user's share is the message that their data send to the cluster's mean, once their own taste is
+integrated out. A cluster's data are the sum of its members' shares.
+"""
 
 import math
 from typing import Self
@@ -19,38 +23,48 @@ from kinrank.kernels.arrays import (
 )
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.base import ANONYMOUS
 from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters, normalise
-from kinrank.policies.mixture.gaussian_level import GaussianLevel
+from kinrank.policies.mixture.gaussian_level import GaussianLevel, message_variables
 from kinrank.policies.mixture.members import ABSENT, Members
+from kinrank.policies.state import POSITIVE, Variables, array, number, within
 
-REVISIT = 1.3  # a user's cluster is drawn again when their rounds have grown by this factor
+# A user's cluster is drawn again when their rounds have grown by this factor. A draw costs one
+# factorisation for each cluster, and a few more rounds seldom change it.
+GROWTH_BETWEEN_DRAWS = 1.3
+# Anonymous visitors are a sample of all users, so their mean taste lies nearer the users' mean than
+# one cluster's does. Their prior's precision is a cluster's times 1 + users, up to this factor.
+MOST_ANONYMOUS_PRECISION = 10.0
+
+NO_CLUSTER = -1
 
 
 class Population(Struct):
-    """One user at a time is *open*, in `prior`, `message` and `factor`."""
-
     members: Members
     clusters: Clusters
-    precision: Floats  # (d,) of users about their clusters
+    anonymous: Floats  # the message of all anonymous visitors' data
+    precision: Floats  # (d,) of users' tastes about their cluster's mean
     count: int = 0  # of members
     end: int = 0  # no member has this number or a higher one
-    clock: float = 0.0  # −ln of how far the first data have faded
+    log_decay: float = 0.0  # −ln of the weight that the first data still have
+    # Splits and merges renumber subclusters without visiting their users. Each sweep is a
+    # generation, and `moved` translates the numbers of users who were assigned in the last one.
     generation: int = 0
-    moved: Ints  # (halves,) where the last generation's halves are now
+    moved: Ints  # (subclusters,)
+    # The rest is work space, which holds one loaded user's prior, data and posterior.
     prior: GaussianLevel
     message: Floats
     factor: Floats
     share: Floats
     work: Floats  # (d,)
 
-    scratch = ("prior", "message", "factor", "share", "work")
-
     @classmethod
     def empty(cls, dim: int) -> Self:
         return cls(
             members=Members.empty(dim),
             clusters=Clusters.empty(dim),
+            anonymous=cholesky.matrices(dim=dim),
             precision=np.ones(dim),
             moved=np.arange(2 * MOST_CLUSTERS),
             prior=GaussianLevel.empty(dim),
@@ -60,39 +74,81 @@ class Population(Struct):
             work=np.zeros(dim),
         )
 
-    def labels(self, users: int) -> Ints:
-        halves = self.members.halves[:users]
-        current = self.members.generations[:users] == self.generation
-        return np.where(current, halves, self.moved[halves]) // 2
+    def subclusters_of(self, users: int) -> Ints:
+        """The subcluster of each of the first users, or `ABSENT`."""
+        stored = self.members.subclusters[:users]
+        current = (self.members.generations[:users] == self.generation) | (stored == ABSENT)
+        return np.where(current, stored, self.moved[stored])
+
+    def variables(self, users: int, coordinates: int) -> Variables:
+        yield number("log_decay", self, "log_decay", low=0)
+        yield from self.clusters.variables(coordinates)
+        yield from within("anonymous", message_variables(self.anonymous[None], coordinates))
+        yield array("user_prior/precision", self.precision[:coordinates], low=POSITIVE)
+        yield from within("users", self.members.variables(users, coordinates, self.log_decay))
+        last = 2 * self.clusters.used - 1
+        subclusters = array("users/subclusters", self.members.subclusters[:users], ABSENT, last)
+        yield subclusters._replace(read=lambda: self.subclusters_of(users))
+
+    def rebuild(self, users: int, coordinates: int) -> None:
+        subclusters = self.members.subclusters[:users]
+        present = subclusters != ABSENT
+        self.count, self.end = int(present.sum()), users
+        self.members.rebuild(present, coordinates)
+        self.clusters.rebuild(np.bincount(subclusters[present], minlength=2 * MOST_CLUSTERS))
 
     @inlined
     def has(self, user: int) -> bool:
-        return bool(user >= 0 and self.members.halves[user] != ABSENT)
+        return bool(user >= 0 and self.members.subclusters[user] != ABSENT)
 
     @inlined
-    def half(self, user: int) -> int:
-        half = self.members.halves[user]
-        return int(half if self.members.generations[user] == self.generation else self.moved[half])
+    def subcluster(self, user: int) -> int:
+        stored = self.members.subclusters[user]
+        current = self.members.generations[user] == self.generation
+        return int(stored if current else self.moved[stored])
 
     @inlined
-    def fading(self, user: int) -> float:
-        return math.exp(self.members.clocks[user] - self.clock)
+    def pending_decay(self, user: int) -> float:
+        """The factor by which all data have decayed since the user's share was made."""
+        return math.exp(self.members.log_decays[user] - self.log_decay)
 
     @kernel
-    def open(self, user: int) -> None:
+    def estimate(self, user: int, taste: Floats) -> int:
+        """Load any visitor and estimate their taste. Returns their likeliest cluster, if any.
+
+        The anonymous visitors' model also serves newcomers, for as long as there are no users.
+        """
+        prior, cluster = self.prior, NO_CLUSTER
+        self.load(user)
+        if self.count:
+            cluster = self._centre_on_clusters()
+        else:
+            copy(self.clusters.prior.mean, prior.mean)
+        if user == ANONYMOUS or cluster == NO_CLUSTER:
+            cluster = NO_CLUSTER
+            copy(self.anonymous, self.message)
+            copy(self.clusters.prior.precision, prior.precision)
+            multiply(prior.precision, min(1.0 + self.count, MOST_ANONYMOUS_PRECISION))
+            prior.factorise(self.message, self.factor)
+        prior.estimate(self.message, self.factor, taste)
+        return cluster
+
+    @kernel
+    def load(self, user: int) -> None:
+        """Put a user's data in `message`, and their posterior's precision in `factor`."""
         if self.has(user):
             self.members.read(user, self.message)
             copy(self.members.precisions[user], self.prior.precision)
-            if self.members.clocks[user] != self.clock:
-                multiply(self.message, self.fading(user))
+            if self.members.log_decays[user] != self.log_decay:
+                multiply(self.message, self.pending_decay(user))
         else:
             fill(self.message, 0.0)
             copy(self.precision, self.prior.precision)
         self.prior.factorise(self.message, self.factor)
 
     @kernel
-    def blend(self) -> int:
-        """Centre the open user's prior on the clusters, each by its chance of being theirs.
+    def _centre_on_clusters(self) -> int:
+        """Centre the loaded user's prior on the clusters, each by its chance of being theirs.
 
         Returns the likeliest. The chances take each cluster's estimated taste as exact.
         """
@@ -112,18 +168,19 @@ class Population(Struct):
         return likeliest
 
     @inlined
-    def settled(self, user: int) -> bool:
-        """Whether a user's next round may go straight into their cluster, by `observe`."""
+    def may_stay(self, user: int) -> bool:
+        """Whether a user's next round may go straight into their present cluster, by `observe`."""
         members = self.members
-        fresh = self.has(user) and members.clocks[user] == self.clock
-        return bool(fresh and members.rounds[user] + 1 < members.due[user])
+        current = self.has(user) and members.log_decays[user] == self.log_decay
+        return bool(current and members.rounds[user] + 1 < members.next_draws[user])
 
     @kernel
     def observe(self, user: int, batch: Batch) -> None:
-        """Teach the open user and their cluster, using up the batch. Both factors go stale.
+        """Add a batch to the loaded user's data and to their cluster's, and overwrite the batch.
 
-        Each observation changes the cluster's share by rank one: it observes ΛP⁻¹x, with less
+        Each observation changes the user's share by rank one: the cluster observes ΛP⁻¹x, with less
         weight. P⁻¹ takes in the batch's earlier observations by Sherman and Morrison's formula.
+        Call `store` after the last batch.
         """
         solved, response = batch.solved, self.work
         copy(self.message[-1], response)
@@ -138,38 +195,62 @@ class Population(Struct):
             add_scaled(response, point, reward)
         for i in range(batch.count):
             multiply_each(solved[i], self.prior.precision)
-        batch.add_to(self.clusters.halves[self.half(user)], solved)
+        batch.add_to(self.clusters.messages[self.subcluster(user)], solved)
 
     @kernel
-    def withdraw(self, user: int) -> None:
-        """Take out exactly the share that was put in. The user's faded data stay in `message`."""
-        members, fading = self.members, self.fading(user)
+    def store(self, user: int) -> None:
+        """Keep the loaded user's data, and bring their cluster's posterior up to date."""
+        self.members.write(user, self.message)
+        self.clusters.refresh(self.subcluster(user) // 2)
+
+    @kernel
+    def unassign(self, user: int) -> None:
+        """Take out exactly the share that was put in. The user's decayed data stay in `message`."""
+        members, decay = self.members, self.pending_decay(user)
         members.read(user, self.message)
         copy(members.precisions[user], self.prior.precision)
         self.prior.factorise(self.message, self.factor)
-        self.prior.lift(self.message, self.factor, self.share)
-        self.clusters.add(self.half(user), self.share, -fading, -1, -members.surprises[user])
-        multiply(self.message, fading)
-        members.halves[user] = ABSENT
+        self.prior.marginalise(self.message, self.factor, self.share)
+        self.clusters.add(self.subcluster(user), self.share, -decay, -1, -members.surprisals[user])
+        multiply(self.message, decay)
+        members.subclusters[user] = ABSENT
         self.count -= 1
 
     @kernel
-    def place(self, user: int, rng: Generator) -> int:
+    def assign(self, user: int, rng: Generator) -> int:
         """Draw a cluster for a user whose data are in `message`, and put their share there."""
         members, clusters = self.members, self.clusters
         members.write(user, self.message)
         copy(self.precision, members.precisions[user])
         copy(self.precision, self.prior.precision)
         self.prior.factorise(self.message, self.factor)
-        self.prior.lift(self.message, self.factor, self.share)
+        self.prior.marginalise(self.message, self.factor, self.share)
         cluster = clusters.draw(self.share, rng)
-        chance = clusters.second_half_chance(cluster, self.share)
+        chance = clusters.second_subcluster_chance(cluster, self.share)
         side = rng.random() < chance
-        members.surprises[user] = -math.log(chance if side else 1 - chance)
-        members.halves[user], members.generations[user] = 2 * cluster + side, self.generation
-        members.clocks[user] = self.clock
-        members.due[user] = REVISIT * members.rounds[user]
-        clusters.add(2 * cluster + side, self.share, 1.0, 1, members.surprises[user])
+        members.surprisals[user] = -math.log(chance if side else 1 - chance)
+        members.subclusters[user], members.generations[user] = 2 * cluster + side, self.generation
+        members.log_decays[user] = self.log_decay
+        members.next_draws[user] = GROWTH_BETWEEN_DRAWS * members.rounds[user]
+        clusters.add(2 * cluster + side, self.share, 1.0, 1, members.surprisals[user])
         self.count += 1
         self.end = max(self.end, user + 1)
         return cluster
+
+    @kernel
+    def diversity(self, varies: Ints) -> float:
+        """The variance of an item's attraction between users, over σ²."""
+        diversity = self.clusters.between_variance()
+        if self.count > 1:
+            for j in range(varies.size):
+                if varies[j]:
+                    diversity += 1 / self.precision[j]
+        return diversity
+
+    @kernel
+    def decay(self, factor: float) -> None:
+        """Each user's own data catch up, and their share is made anew, when next assigned."""
+        self.log_decay -= math.log(factor)
+        self.clusters.decay(factor)
+        self.clusters.noise.decay(factor)
+        multiply(self.anonymous, factor)

@@ -1,4 +1,7 @@
-"""Learning a prior's variances from the evidence, a batch of its children at a time."""
+"""Learning a prior's variances from the evidence, a batch of its children at a time.
+
+A prior's children are the things that are drawn from it: users, clusters or items.
+"""
 
 import math
 from typing import Self
@@ -8,9 +11,12 @@ import numpy as np
 from kinrank.kernels.arrays import Floats, dot
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.state import Variables, array, number
 
-LONGEST_STEP = 0.7  # in the log of a variance
-WIDEST_RANGE = 10.0  # of a log variance, either side of its guess
+# Newton's method overshoots far from the optimum, so one step at most doubles or halves a variance.
+LONGEST_STEP = 0.7
+# A log variance stays this near its guess, which keeps the matrices well conditioned.
+WIDEST_RANGE = 10.0
 
 
 class PriorVariances(Struct):
@@ -21,30 +27,38 @@ class PriorVariances(Struct):
     large population count together much as one batch of all of it would.
     """
 
-    scale_doubt: float  # the prior's deviation, for the scale and for coordinate 0
-    shape_doubt: float  # the same for each other coordinate
+    scale_deviation: float  # the prior's deviation, for the scale and for coordinate 0
+    shape_deviation: float  # the same for each other coordinate
     scale: float = 0.0
-    own: Floats  # (d,)
+    shape: Floats  # (d,) each coordinate's own departure
     slopes: Floats  # (d,) of the log evidence, in this batch
     curvatures: Floats  # (d,) row sums of the Fisher information, in this batch
-    remembered: Floats  # (d,) the curvatures of earlier batches
+    past_curvatures: Floats  # (d,) the curvatures of earlier batches
     children: int = 0  # in this batch
 
     @classmethod
-    def empty(cls, dim: int, scale_doubt: float, shape_doubt: float = 1.0) -> Self:
+    def empty(cls, dim: int, scale_deviation: float, shape_deviation: float = 1.0) -> Self:
         return cls(
-            scale_doubt=scale_doubt,
-            shape_doubt=shape_doubt,
-            own=np.zeros(dim),
+            scale_deviation=scale_deviation,
+            shape_deviation=shape_deviation,
+            shape=np.zeros(dim),
             slopes=np.zeros(dim),
             curvatures=np.zeros(dim),
-            remembered=np.zeros(dim),
+            past_curvatures=np.zeros(dim),
         )
+
+    def variables(self, coordinates: int) -> Variables:
+        yield number("log_scale", self, "scale")
+        yield array("log_ratios", self.shape[:coordinates])
+        yield array("slopes", self.slopes[:coordinates])
+        yield array("curvatures", self.curvatures[:coordinates])
+        yield array("past_curvatures", self.past_curvatures[:coordinates])
+        yield number("children", self, "children", low=0)
 
     @inlined
     def ratio(self, i: int) -> float:
         """A variance over its guess."""
-        departure = self.own[i] + (self.scale if i else 0.0)
+        departure = self.shape[i] + (self.scale if i else 0.0)
         return math.exp(min(max(departure, -WIDEST_RANGE), WIDEST_RANGE))
 
     @inlined
@@ -74,24 +88,24 @@ class PriorVariances(Struct):
     def step(self, population: int) -> None:
         """End a batch, which came from a population of this many children."""
         part = min(1.0, self.children / max(population, 1))
-        slope, curvature, remembered = 0.0, 1e-12, 0.0
-        for i in range(self.own.size):
-            self.remembered[i] = (1 - part) * self.remembered[i] + self.curvatures[i]
+        slope, curvature, past_curvatures = 0.0, 1e-12, 0.0
+        for i in range(self.shape.size):
+            self.past_curvatures[i] = (1 - part) * self.past_curvatures[i] + self.curvatures[i]
             if i:
                 slope, curvature = slope + self.slopes[i], curvature + self.curvatures[i]
-                remembered += self.remembered[i]
-        self.scale += _newton(self.scale, slope, remembered, part, self.scale_doubt)
-        for i in range(self.own.size):
-            # What all coordinates ask for alike is the scale's to give.
+                past_curvatures += self.past_curvatures[i]
+        self.scale += _newton(self.scale, slope, past_curvatures, part, self.scale_deviation)
+        for i in range(self.shape.size):
+            # The part of the slope that all coordinates share has gone into the scale.
             rest = self.slopes[i] - (slope * self.curvatures[i] / curvature if i else 0.0)
-            doubt = self.shape_doubt if i else self.scale_doubt
-            self.own[i] += _newton(self.own[i], rest, self.remembered[i], part, doubt)
+            deviation = self.shape_deviation if i else self.scale_deviation
+            self.shape[i] += _newton(self.shape[i], rest, self.past_curvatures[i], part, deviation)
             self.slopes[i] = self.curvatures[i] = 0.0
         self.children = 0
 
 
 @kernel
-def _newton(value: float, slope: float, curvature: float, part: float, doubt: float) -> float:
-    pull = 1 / doubt**2
+def _newton(value: float, slope: float, curvature: float, part: float, deviation: float) -> float:
+    pull = 1 / deviation**2
     step = (slope - part * pull * value) / (curvature + pull)
     return min(max(step, -LONGEST_STEP), LONGEST_STEP)

@@ -10,16 +10,19 @@ from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS
 from kinrank.policies.mixture.population import Population
+from kinrank.policies.state import Variables, array
 
-LEAST_LEFT = 0.005  # of a cluster's scatter, after a split
+# A split is credited with leaving at least this part of a cluster's scatter. Users with identical
+# data would leave none, and the gain grows with the logarithm of what is left.
+LEAST_LEFT = 0.005
 
 
 class SplitStatistics(Struct):
     """A *departure* is a user's estimated taste less their cluster's, in prior deviations."""
 
     overlaps: Floats  # (slots, slots) −ln of members' chances against each second cluster
-    visited: Floats  # (halves,)
-    departures: Floats  # (halves, d) summed
+    visited: Floats  # (subclusters,)
+    departures: Floats  # (subclusters, d) summed
     scatters: Floats  # (slots,) the squared departures, summed
     narrowing: float = 1.0  # the part of all the scatter that this sweep's splits leave
 
@@ -32,6 +35,12 @@ class SplitStatistics(Struct):
             scatters=np.zeros(MOST_CLUSTERS),
         )
 
+    def variables(self, clusters: int, coordinates: int) -> Variables:
+        yield array("overlaps", self.overlaps[:clusters, :clusters], low=0)
+        yield array("visits", self.visited[: 2 * clusters], low=0)
+        yield array("departures", self.departures[: 2 * clusters, :coordinates])
+        yield array("scatters", self.scatters[:clusters], low=0)
+
     @kernel
     def clear(self) -> None:
         fill(self.overlaps, 0.0)
@@ -41,29 +50,29 @@ class SplitStatistics(Struct):
         self.narrowing = 1.0
 
     @kernel
-    def note(self, population: Population, half: int) -> None:
-        """Note the user who was just placed."""
-        clusters, share, cluster = population.clusters, population.share, half // 2
+    def note(self, population: Population, subcluster: int) -> None:
+        """Note the user who was just assigned."""
+        clusters, share, cluster = population.clusters, population.share, subcluster // 2
         for other in range(clusters.used):
             odds = clusters.chances[other] / clusters.chances[cluster]
             self.overlaps[cluster, other] += math.log1p(odds)
-        self.visited[half] += 1
+        self.visited[subcluster] += 1
         for j in range(1, population.precision.size):
             gap = share[-1, j] - dot(share[j], clusters.means[cluster])
             departure = gap / math.sqrt(clusters.noise.variance * population.precision[j])
-            self.departures[half, j] += departure
+            self.departures[subcluster, j] += departure
             self.scatters[cluster] += departure * departure
 
     @kernel
     def left_by_split(self, cluster: int) -> float:
-        """The variance of departures within a cluster's halves, over that within the whole."""
+        """The variance of departures within a cluster's subclusters, over that within the whole."""
         a, b = self.visited[2 * cluster], self.visited[2 * cluster + 1]
         if min(a, b) == 0 or a + b < 4 or self.scatters[cluster] == 0:
             return 1.0
         first, second = self.departures[2 * cluster], self.departures[2 * cluster + 1]
-        by_halves = dot(first, first) / a + dot(second, second) / b
+        by_subclusters = dot(first, first) / a + dot(second, second) / b
         by_whole = (dot(first, first) + 2 * dot(first, second) + dot(second, second)) / (a + b)
-        within = (self.scatters[cluster] - by_halves) / (a + b - 2)
+        within = (self.scatters[cluster] - by_subclusters) / (a + b - 2)
         whole = (self.scatters[cluster] - by_whole) / (a + b - 1)
         return float(max(within / whole, LEAST_LEFT)) if within < whole else 1.0
 

@@ -1,9 +1,10 @@
-"""What every request passes first: keys, origin and size."""
+"""What every request passes first: the checks of its key, its origin and its size.
+
+They are middleware, so they hold for every route however it binds its arguments, and come before
+any body is read.
+"""
 
 import contextlib
-import dataclasses
-import hmac
-import ipaddress
 import time
 from urllib.parse import urlsplit
 
@@ -11,56 +12,17 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinrank.service.errors import RefusedError
+from kinrank.service.http.keys import Access, Keys, is_loopback
 from kinrank.service.http.metrics import Metrics
-
-LARGEST_BODY = 2_000_000
-LARGEST_ITEMS_BODY = 64_000_000
-SHORTEST_KEY = 16
-
-_OPEN = ("/", "/healthz", "/docs", "/openapi.json")
-_CLIENT = ("rank", "feedback", "observations")
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Keys:
-    client: str
-    admin: str
-
-    @classmethod
-    def checked(cls, client: str | None, admin: str | None, host: str) -> "Keys | None":
-        names = "KINRANK_CLIENT_KEY and KINRANK_ADMIN_KEY"
-        if client is None and admin is None:
-            if not is_loopback(host):
-                raise ValueError(f"to listen on {host}, which others can reach, set {names}")
-            return None
-        keys = client or "", admin or ""
-        typable = all(key.isascii() and key.isprintable() and " " not in key for key in keys)
-        if not typable or min(map(len, keys)) < SHORTEST_KEY or client == admin:
-            raise ValueError(
-                f"set both {names}, to different keys of at least {SHORTEST_KEY} ASCII characters"
-            )
-        return cls(*keys)
-
-    def role(self, authorization: bytes) -> str | None:
-        scheme, _, key = authorization.partition(b" ")
-        client, admin = (
-            hmac.compare_digest(key, own.encode()) for own in (self.client, self.admin)
-        )
-        if scheme.lower() != b"bearer":
-            return None
-        return "admin" if admin else "client" if client else None
-
-
-def is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host.lower() == "localhost"
+from kinrank.service.http.route_table import RouteTable
 
 
 class AccessMiddleware:
-    def __init__(self, app: ASGIApp, keys: Keys | None, metrics: Metrics) -> None:
-        self._app, self._keys, self._metrics = app, keys, metrics
-        self._host = b"localhost"  # the last one that passed
+    def __init__(
+        self, app: ASGIApp, routes: RouteTable, keys: Keys | None, metrics: Metrics
+    ) -> None:
+        self._app, self._routes, self._keys, self._metrics = app, routes, keys, metrics
+        self._host = b"localhost"  # the last Host header that passed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -74,12 +36,9 @@ class AccessMiddleware:
             await send(message)
 
         try:
-            if self._keys:
-                _check_key(self._keys, scope, headers)
-            else:
-                self._check_origin(headers)
-            items = scope["method"] == "PUT" and scope["path"].endswith("/items")
-            body = await _body(receive, headers, LARGEST_ITEMS_BODY if items else LARGEST_BODY)
+            rule = self._routes.rule_for(scope)
+            scope["access"] = self._authorise(headers, rule.access)
+            body = await _body(receive, headers, rule.largest_body)
         except RefusedError as refusal:
             return await refuse(refusal)(scope, receive, counting)
         pending = [body]
@@ -88,6 +47,18 @@ class AccessMiddleware:
             return pending.pop() if pending else await receive()
 
         return await self._app(scope, replay, counting)
+
+    def _authorise(self, headers: dict[bytes, bytes], needed: Access) -> Access:
+        """The caller's level of access, if it is enough."""
+        if self._keys is None:
+            self._check_origin(headers)
+            return Access.ADMIN
+        access = self._keys.access(headers.get(b"authorization", b""))
+        if access >= needed:
+            return access
+        if access is Access.PUBLIC:
+            raise RefusedError(401, "send a key, as Authorization: Bearer KEY")
+        raise RefusedError(403, "this needs the administration key")
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> None:
         """Without keys, a page elsewhere could post here, or point its own name at this address."""
@@ -108,18 +79,6 @@ def refuse(refusal: RefusedError) -> JSONResponse:
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: again, 503: again}.get(refusal.status)
     detail = refusal.detail.encode(errors="backslashreplace").decode()
     return JSONResponse({"detail": detail}, refusal.status, headers)
-
-
-def _check_key(keys: Keys, scope: Scope, headers: dict[bytes, bytes]) -> None:
-    path, role = scope["path"], keys.role(headers.get(b"authorization", b""))
-    scope["admitted"] = role == "admin"
-    if role == "admin" or path in _OPEN or path.startswith("/static/"):
-        return
-    if role is None:
-        raise RefusedError(401, "send a key, as Authorization: Bearer KEY")
-    parts = path.split("/")
-    if not (scope["method"] == "POST" and len(parts) == 5 and parts[-1] in _CLIENT):
-        raise RefusedError(403, "this needs the administration key")
 
 
 async def _body(receive: Receive, headers: dict[bytes, bytes], limit: int) -> Message:

@@ -13,14 +13,17 @@ SHELF_NAME = re.compile(r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
 
 
 class FastRoute(APIRoute):
-    """For an endpoint of `shelf` and `body` that returns a `Response`.
+    """A route for an endpoint that takes `shelf` and `body`, and returns a `Response`.
 
     FastAPI's general binding of arguments costs more than ranking does. A plainly valid request
-    skips it, and any other goes the usual way, to the usual answer.
+    skips it, and any other goes the usual way, to the usual answer. So does every request to
+    a route with dependencies, which only that binding runs.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         usual, model = super().get_route_handler(), self.endpoint.__annotations__["body"]
+        if self.dependant.dependencies:
+            return usual
 
         async def handle(request: Request) -> Response:
             shelf, body = request.path_params["shelf"], None

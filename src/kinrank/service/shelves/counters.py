@@ -20,21 +20,21 @@ class ShelfCounters:
     period: float = 2.0  # seconds; it doubles, so that the timeline stays short
     timeline: list[list[int]] = field(default_factory=list)  # of [lists, clicked lists]
 
-    def count(self, showing: OpenRanking, sign: int) -> None:
+    def count(self, ranking: OpenRanking, sign: int) -> None:
         """Add what is known of a list, or with −1 take it back before it changes."""
-        displayed, clicked = showing.displayed(), bool(showing.clicks)
+        displayed, clicked = ranking.displayed(), bool(ranking.clicks)
         if not displayed:
             return
         while len(self.positions) < displayed:
             self.positions.append([0, 0])
         for position in self.positions[:displayed]:
             position[0] += sign
-        for slot in showing.clicks:
+        for slot in ranking.clicks:
             self.positions[slot][1] += sign
-        self.clicks += sign * len(showing.clicks)
+        self.clicks += sign * len(ranking.clicks)
         self.lists += sign
         self.clicked_lists += sign * clicked
-        period = self._period_at(showing.time)
+        period = self._period_at(ranking.time)
         period[0] += sign
         period[1] += sign * clicked
 

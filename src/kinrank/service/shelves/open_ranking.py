@@ -1,50 +1,47 @@
-"""Rankings whose window is open, and how what is heard of them teaches a ranker."""
+"""A ranking that was served, and the feedback on it so far."""
 
 import base64
 import dataclasses
-import math
 from typing import Any, Self
 
-import numpy as np
-
+from kinrank.core.feedback import Feedback, Receipt
+from kinrank.core.ranker_core import RankerCore
 from kinrank.inputs.ids import Id
-from kinrank.kernels.arrays import Floats
-from kinrank.kernels.items import NOTES
-from kinrank.ranker import Ranker
-from kinrank.ranking import Ranking
 from kinrank.service.storage.event_log import Event
 
 
 @dataclasses.dataclass(slots=True)
 class OpenRanking:
+    id: str
     time: float
     user: Id | None
     items: list[Id]
-    confirm: bool  # it counts only if the client says that it was displayed
-    vectors: str  # in base 64; empty while the catalogue's are still the ones that were shown
-    heard: bool = False
+    needs_confirming: bool = False  # it counts only if the client says that it was displayed
+    vectors: bytes = b""  # the features that were shown; empty while the catalogue still has them
+    has_feedback: bool = False
     clicks: list[int] = dataclasses.field(default_factory=list)  # slots, from 0
     seen: int | None = None
-    clock: float | None = None  # the engine's, when it was first learned
-    notes: str = ""  # the policy's, in base 64
+    receipt: Receipt | None = None  # once the model has learned from it
 
     @classmethod
     def of(cls, time: float, body: dict[str, Any]) -> Self:
-        return cls(time, body["user"], body["items"], body["confirm"], body.get("vectors", ""))
+        """From the body of its `rank` event."""
+        vectors = base64.b64decode(body["vectors"]) if "vectors" in body else b""
+        return cls(body["id"], time, body["user"], body["items"], body["confirm"], vectors)
 
     @classmethod
-    def recalled(cls, history: list[Event]) -> Self | None:
-        """All that was heard of a ranking, from its events."""
-        showing = None
+    def from_history(cls, history: list[Event]) -> Self | None:
+        """A ranking with all its feedback, from its events."""
+        ranking = None
         for event in history:
             if event.kind == "rank":
-                showing = cls.of(event.time, event.body)
-            elif showing:
-                showing.hear(event.body["clicks"], event.body["seen"])
-        return showing
+                ranking = cls.of(event.time, event.body)
+            elif ranking:
+                ranking.record_feedback(event.body["clicks"], event.body["seen"])
+        return ranking
 
-    def hear(self, clicks: list[int], seen: int | None) -> None:
-        self.heard, self.clicks, self.seen = True, clicks, seen
+    def record_feedback(self, clicks: list[int], seen: int | None) -> None:
+        self.has_feedback, self.clicks, self.seen = True, clicks, seen
 
     def merged(self, clicked: list[Id], seen: int | None) -> tuple[list[int], int | None]:
         """All the clicks so far and the furthest that was seen, in whatever order they came."""
@@ -58,55 +55,26 @@ class OpenRanking:
         return clicks, max((n for n in (self.seen, seen) if n is not None), default=None)
 
     def displayed(self) -> int:
-        if self.confirm and not self.heard:
+        """How many slots from the top count as displayed."""
+        if self.needs_confirming and not self.has_feedback:
             return 0
         seen = len(self.items) if self.seen is None else self.seen
         return max(seen, self.clicks[-1] + 1) if self.clicks else seen
 
-    def pin(self, ranker: Ranker) -> None:
-        """Keep the features that the items have now."""
-        catalog = ranker._catalog
-        self.vectors = encode(catalog.vector_bytes(catalog.rows("ranking", self.items)))
+    def apply(self, model: RankerCore, clicks: list[int], seen: int | None) -> None:
+        """Record feedback, and have the model learn it, or correct what it learned before."""
+        before = self._feedback()
+        self.record_feedback(clicks, seen)
+        if self.receipt is None:
+            self.receipt = model.learn(self._feedback())
+        else:
+            self.receipt = model.correct(self.receipt, before, self._feedback())
 
-    def teach(self, ranker: Ranker, clicks: list[int], seen: int | None, id: str = "") -> None:
-        """Learn what is now known, or the difference from what was learned before."""
-        engine, count = ranker._engine, len(self.items)
-        before = None if self.clock is None else self._observed(ranker)
-        self.hear(clicks, seen)
-        vectors = base64.b64decode(self.vectors) if self.vectors else b""
-        ranking = Ranking(id, self.user, tuple(self.items), (), None, vectors, True)
-        if before is None or self.clock is None:
-            if self.displayed():
-                ranker.feedback(ranking, [self.items[slot] for slot in clicks], seen=seen)
-                self.clock = engine.clock
-                self._keep_notes(engine.seen.notes[: engine.seen.count])
-            return
-        if clicks and not before[1].any():
-            ranker._fingerprints.note(id, clicks[0], self.items[clicks[0]])
-        change = (self._observed(ranker) - before) * math.exp(self.clock - engine.clock)
-        ranker._recall(ranking, [str(item) for item in self.items], [0.0] * count)
-        ranker._desk.deal(count)
-        lesson = engine.seen
-        lesson.exposures[:count], lesson.rewards[:count] = change
-        notes = np.frombuffer(base64.b64decode(self.notes)).reshape(-1, NOTES)
-        lesson.notes[:count], lesson.notes[: len(notes)] = 0, notes
-        lesson.count = np.flatnonzero(change.any(axis=0)).max(initial=-1) + 1
-        engine.amend(ranker._users.admit(self.user))
-        self._keep_notes(lesson.notes[:count])
-
-    def _keep_notes(self, notes: Floats) -> None:
-        self.notes = encode(notes.tobytes()) if notes[0, 0] else ""
-
-    def _observed(self, ranker: Ranker) -> Floats:
-        """Each slot's exposure and reward, under the ranker's click model."""
-        lesson, observed = ranker._engine.seen, np.zeros((2, len(self.items)))
-        observed[1, self.clicks] = 1
-        lesson.reserve(len(self.items))
-        lesson.count, lesson.rewards[: len(self.items)] = len(self.items), observed[1]
-        ranker._engine.read_clicks(self.displayed())
-        observed[0, : lesson.count] = lesson.exposures[: lesson.count]
-        return observed
+    def _feedback(self) -> Feedback:
+        shown = self.displayed(), self.vectors
+        return Feedback(self.id, self.user, self.items, self.clicks, *shown, unlisted=True)
 
 
-def encode(vectors: bytes) -> str:
-    return base64.b64encode(vectors).decode()
+def encode(data: bytes) -> str:
+    """Bytes as JSON can hold them."""
+    return base64.b64encode(data).decode()

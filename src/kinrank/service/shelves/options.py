@@ -4,16 +4,15 @@ import dataclasses
 from typing import Any
 
 from kinrank.core.click_models import Cascade, ClickModel, PositionBased
-from kinrank.inputs import checks
-from kinrank.policies import POLICIES, Policy
+from kinrank.policies.description import describe, make_policy
 
 DAY = 86_400.0
-FIXED = ("policy", "weights")  # once a shelf has items
+FIXED = ("policy", "weights")  # these cannot change once a shelf has items
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """In the form in which they are stored and shown."""
+    """The settings, in the form in which they are stored and shown."""
 
     policy: dict[str, Any] | None = None
     weights: list[float] | None = None
@@ -33,20 +32,3 @@ class Options:
 
     def click_model(self) -> ClickModel:
         return Cascade() if self.weights is None else PositionBased(self.weights)
-
-
-def make_policy(given: str | dict[str, Any]) -> Policy:
-    """From a name, or from `type` and settings."""
-    settings = {"type": given} if isinstance(given, str) else dict(given)
-    kind = checks.named("policy", settings.pop("type", None), POLICIES)
-    known = [field.name for field in dataclasses.fields(kind)]
-    if unknown := sorted(set(settings) - set(known)):
-        takes = ", ".join(known) or "none"
-        raise ValueError(f"{kind.__name__} has no setting {unknown[0]!r}; it takes {takes}")
-    return kind(**settings)
-
-
-def describe(policy: Policy) -> dict[str, Any]:
-    settings = dataclasses.asdict(policy).items()
-    plain = {name: list(value) if isinstance(value, tuple) else value for name, value in settings}
-    return {"type": type(policy).__name__} | plain

@@ -1,18 +1,22 @@
-"""Compiling a policy's kernels before a request has to wait for them."""
+"""Compiles a policy's kernels before a request has to wait for them."""
 
 import functools
 
+from kinrank.core.ranker_core import RankerCore
+from kinrank.core.request import Request
+from kinrank.core.settings import Settings
+from kinrank.inputs.items import parse_items
 from kinrank.policies import Policy
-from kinrank.ranker import Ranker
 from kinrank.service.shelves.open_ranking import OpenRanking
 
 
 @functools.lru_cache(64)
-def warm(policy: Policy) -> None:
-    ranker = Ranker({"a": [0.0], "b": [1.0]}, policy)
-    showing = OpenRanking(0.0, "user", list(ranker.rank(candidates=["a", "b"]).items), False, "")
+def precompile(policy: Policy) -> None:
+    """Make each kind of call that the service makes, on a tiny model."""
+    model = RankerCore.start(parse_items("items", {"a": [0.0], "b": [1.0]}), Settings(policy), 0)
+    items = model.rank(Request("user", 2, ["a", "b"])).items
+    ranking = OpenRanking("", 0.0, "user", list(items))
     for clicks in ([], [0]):
-        showing.teach(ranker, clicks, None)
-    ranker.observe("other", {"a": 1})
-    ranker.predict()
-    ranker.forget_user("user")
+        ranking.apply(model, clicks, None)
+    model.estimates(None)
+    model.copy().forget_user("user")

@@ -9,8 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from kinrank.service.errors import RefusedError
+from kinrank.service.shelves.jobs import Job
 from kinrank.service.shelves.options import DAY
 from kinrank.service.shelves.shelf import Shelf
+from kinrank.service.shelves.snapshot import load_shelf
 from kinrank.service.shelves.transaction import Answer, ShelfTransaction
 from kinrank.service.storage.directory import Directory
 from kinrank.service.storage.event_log import EventLog
@@ -19,17 +21,6 @@ MOST_SHELVES = 1_000
 RESTORABLE_SECONDS = DAY
 # After a start or an outage, no window ends for this many seconds, so that retried clicks count.
 GRACE = 30.0
-
-
-@dataclasses.dataclass(slots=True)
-class Job:
-    """Work on one shelf, which may share its transaction with other jobs."""
-
-    shelf: str
-    run: Callable[[ShelfTransaction], Any]
-    key: str | None = None  # the key of the earlier events that it will look up
-    prepare: Callable[[Shelf], None] | None = None  # work that can be done before the lock
-    outcome: Any = None  # its result, or an exception
 
 
 @dataclasses.dataclass(slots=True)
@@ -62,23 +53,23 @@ class ShelfStore:
                 if job.prepare:
                     job.prepare(shelf)
         with self._changing(name) as directory:
-            session = self._session(_live(directory, name))
-            session.log.look_up(job.key for job in jobs if job.key)
+            transaction = self._open(_live(directory, name))
+            transaction.log.look_up(job.key for job in jobs if job.key)
             for job in jobs:
                 try:
-                    job.outcome = _refusing(job.run, session)
+                    job.outcome = _refusing(job.run, transaction)
                 except RefusedError as refusal:
                     job.outcome = refusal
-            session.log.flush()
+            transaction.log.flush()
 
     def create(self, name: str, set_up: Callable[[ShelfTransaction], Any]) -> Any:
         """Run `set_up` on a shelf, which is created if need be. A refusal leaves no new shelf."""
         with self._changing(name) as directory:
             directory.create(name)
             _check_count(directory)
-            session = self._session(_live(directory, name))
-            outcome = _refusing(set_up, session)
-            session.log.flush()
+            transaction = self._open(_live(directory, name))
+            outcome = _refusing(set_up, transaction)
+            transaction.log.flush()
         return outcome
 
     def delete(self, name: str) -> Answer:
@@ -104,7 +95,7 @@ class ShelfStore:
                 raise _no_shelf(name)
             directory.mark_deleted(latest, None)
             _check_count(directory)
-            return dataclasses.asdict(self._session(latest).shelf.options)
+            return dataclasses.asdict(self._open(latest).shelf.options)
 
     def purge(self, name: str) -> Answer:
         """Delete a shelf for good or, if it is deleted already, all that is kept under its name."""
@@ -127,13 +118,13 @@ class ShelfStore:
     def erase_user(self, name: str, user: str) -> Answer:
         """Erase a user from a shelf, and from every deleted shelf of that name."""
         with self._changing(name) as directory:
-            events = sum(self._session(each).erase(user) for each in _all_named(directory, name))
+            events = sum(self._open(each).erase(user) for each in _all_named(directory, name))
         self._truncate_write_ahead_log()
         return {"status": "erased", "events": events}
 
-    def tidy(self, session: ShelfTransaction) -> bool:
-        grace = min(GRACE, session.shelf.options.feedback_window)
-        return session.tidy(expire=time.monotonic() - self._usable_since >= grace)
+    def maintain(self, transaction: ShelfTransaction) -> bool:
+        grace = min(GRACE, transaction.shelf.options.feedback_window)
+        return transaction.maintain(expire=time.monotonic() - self._usable_since >= grace)
 
     def disconnect(self) -> None:
         """Drop the connection, after a failure or at the end."""
@@ -170,11 +161,11 @@ class ShelfStore:
         shelf = self._shelves.get(name)
         return None if shelf is None else (shelf.id, shelf.number)
 
-    def _session(self, log: EventLog) -> ShelfTransaction:
+    def _open(self, log: EventLog) -> ShelfTransaction:
         """Bring a locked shelf up to date. Only live shelves stay in memory afterwards."""
         shelf = self._shelves.get(log.name)
         if shelf is None or not shelf.catch_up(log):
-            shelf = Shelf.load(log)
+            shelf = load_shelf(log)
         if log.deleted_at is None:
             self._shelves[log.name] = shelf
         return ShelfTransaction(shelf, log)
@@ -187,10 +178,10 @@ class ShelfStore:
                 raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _refusing(work: Callable[[ShelfTransaction], Any], session: ShelfTransaction) -> Any:
+def _refusing(work: Callable[[ShelfTransaction], Any], transaction: ShelfTransaction) -> Any:
     """A `ValueError` means bad input, and that nothing has changed."""
     try:
-        return work(session)
+        return work(transaction)
     except ValueError as error:
         raise RefusedError(422, str(error)) from None
 

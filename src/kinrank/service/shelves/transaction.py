@@ -11,12 +11,16 @@ from typing import Any
 import polars as pl
 from pydantic_core import to_json
 
+from kinrank.core.feedback import request_vectors
+from kinrank.core.ranker_core import RankerCore
+from kinrank.core.settings import default_policy
 from kinrank.inputs.ids import Id
 from kinrank.inputs.items import parse_items
 from kinrank.inputs.tables.items import read_items
-from kinrank.ranker import Ranker
+from kinrank.policies.description import describe
 from kinrank.ranking import Ranking
 from kinrank.service.errors import RefusedError
+from kinrank.service.shelves import snapshot
 from kinrank.service.shelves.open_ranking import OpenRanking, encode
 from kinrank.service.shelves.options import FIXED
 from kinrank.service.shelves.shelf import Shelf
@@ -41,12 +45,11 @@ class ShelfTransaction:
         self.shelf, self.log = shelf, log
         self.now = max(time.time(), shelf.time)
 
-    def start_from(self, ranker: Ranker | None, changes: dict[str, Any]) -> bool:
+    def start_from(self, model: RankerCore, changes: dict[str, Any]) -> bool:
         """Give a new shelf its model and settings. False if it is not new."""
         if self.shelf.number:
             return False
-        if ranker:
-            self.shelf.adopt(ranker)
+        self.shelf.adopt(model)
         self.configure(changes)
         self._snapshot(self.shelf.number)
         return True
@@ -70,28 +73,29 @@ class ShelfTransaction:
             raise ValueError(f"{', '.join(columns)}: items must be rows for it to name columns")
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
             items = read_items(items, **columns) if columns else items
-            listing = model._catalog.parse(items) if model else parse_items("items", items)
-        doubts = [str(warning.message) for warning in raised]
+            listing = model.parse_items(items) if model else parse_items("items", items)
+        notices = [str(warning.message) for warning in raised]
         if not model and listing.text and not listing.vectors.size:
-            doubts.append(_FEATURELESS)
+            notices.append(_FEATURELESS)
         if listing.ids:
             body = {"ids": listing.ids, "reading": listing.reading, "text": dict(listing.text)}
             vectors = {
                 "vectors": encode(listing.vectors.tobytes()),
                 "dim": listing.vectors.shape[1],
             }
-            self._record("items", body | vectors | {"seed": _seed()})
-        count = self.shelf.model._catalog.offer.count if self.shelf.model else 0
-        return {"items": count, "warnings": doubts} if doubts else {"items": count}
+            # These are stored so that a replay, under any release, starts the same model.
+            start = {"seed": _seed(), "default_policy": describe(default_policy(listing))}
+            self._record("items", body | vectors | start)
+        count = self.shelf.model.item_count if self.shelf.model else 0
+        return {"items": count, "warnings": notices} if notices else {"items": count}
 
     def remove_item(self, item: str) -> Answer:
-        catalog = self.shelf.ranker._catalog
-        if item not in catalog.index.rows:
+        if self.shelf.core.find_item(item, removed_too=True) is None:
             raise RefusedError(404, f"the shelf has no item {item!r}")
         self._record("remove", {"ids": [item]})
-        return {"items": catalog.offer.count}
+        return {"items": self.shelf.core.item_count}
 
-    def recall(self, id: str, user: Id | None) -> Answer | None:
+    def earlier_answer(self, id: str, user: Id | None) -> Answer | None:
         """The answer that was given under this id before."""
         for event in self.log.history(f"r{id}"):
             if event.kind == "rank":
@@ -103,7 +107,8 @@ class ShelfTransaction:
             raise RefusedError(409, "this ranking_id is in use")
         return None
 
-    def offer(self, ranking: Ranking, id: str | None) -> Answer:
+    def record_ranking(self, ranking: Ranking, id: str | None) -> Answer:
+        """Open a ranking's feedback window, under the caller's id or a new one."""
         body = {
             # Ids that start with the time lie together in the index, so a commit writes few pages.
             "id": id or f"{int(1000 * self.now):011x}{ranking.id[11:]}",
@@ -113,21 +118,21 @@ class ShelfTransaction:
             "propensities": ranking.propensities,
             "confirm": self.shelf.options.confirm_display,
         }
-        if ranking._unlisted:
-            body["vectors"] = encode(ranking._vectors)
+        if vectors := request_vectors(ranking):
+            body["vectors"] = encode(vectors)
         self._record("rank", body, f"r{body['id']}", ranking.user)
         return _answer(body)
 
-    def hear(self, id: str, clicked: list[Id], seen: int | None) -> Answer:
-        showing = self.shelf.open.get(id) or OpenRanking.recalled(self.log.history(f"r{id}"))
-        if showing is None:
+    def record_feedback(self, id: str, clicked: list[Id], seen: int | None) -> Answer:
+        ranking = self.shelf.open.get(id) or OpenRanking.from_history(self.log.history(f"r{id}"))
+        if ranking is None:
             return {"status": "unknown"}
-        clicks, seen = showing.merged(clicked, seen)
-        if showing.heard and (clicks, seen) == (showing.clicks, showing.seen):
+        clicks, seen = ranking.merged(clicked, seen)
+        if ranking.has_feedback and (clicks, seen) == (ranking.clicks, ranking.seen):
             return {"status": "duplicate"}
         if id not in self.shelf.open:
             return {"status": "late"}
-        self._record("feedback", {"id": id, "clicks": clicks, "seen": seen}, f"r{id}", showing.user)
+        self._record("feedback", {"id": id, "clicks": clicks, "seen": seen}, f"r{id}", ranking.user)
         return {"status": "accepted"}
 
     def observe(self, id: str | None, user: Id | None, rewards: dict[str, float]) -> Answer:
@@ -144,20 +149,20 @@ class ShelfTransaction:
         self._snapshot(self.shelf.number + 1)
         return events
 
-    def tidy(self, expire: bool) -> bool:
+    def maintain(self, expire: bool) -> bool:
         """Close windows, snapshot and prune, as far as is due. Says whether more is waiting."""
         shelf, options = self.shelf, self.shelf.options
         oldest = itertools.islice(shelf.open.values(), MOST_EXPIRING * expire)
         due = itertools.takewhile(lambda s: s.time + options.feedback_window <= self.now, oldest)
         if count := len(list(due)):
             self._record("expire", {"count": count})
-        size = len(shelf.open) + (10 * len(shelf.model._users.ids) if shelf.model else 0)
+        size = len(shelf.open) + (10 * shelf.model.user_count if shelf.model else 0)
         unsaved = shelf.number - self.log.snapshot
         stale = self.now - shelf.saved_at >= min(SNAPSHOT_SECONDS, options.retention)
         if unsaved >= max(SNAPSHOT_EVENTS, size) or (unsaved and stale):
             self._snapshot(shelf.number)
         # An open ranking's events are kept whatever their age.
-        first_open = next((showing.time for showing in shelf.open.values()), self.now)
+        first_open = next((ranking.time for ranking in shelf.open.values()), self.now)
         more = self.log.prune(min(self.now - options.retention, first_open))
         return more or count == MOST_EXPIRING
 
@@ -171,11 +176,11 @@ class ShelfTransaction:
 
     def _snapshot(self, number: int) -> None:
         self.shelf.number, self.shelf.saved_at = number, self.now
-        self.log.write_snapshot(self.shelf.to_bytes(), number)
+        self.log.write_snapshot(snapshot.to_bytes(self.shelf), number)
 
 
 def _seed() -> int:
-    """For the learning stream, which all replicas share."""
+    """A seed for the random stream of learning, which all replicas share."""
     return secrets.randbits(53)
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from kinrank.core.ranker_core import RankerCore
 from kinrank.inputs.ids import Id
-from kinrank.kernels.arrays import Ints
-from kinrank.ranker import Ranker
 from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.shelf import Shelf
 
@@ -15,7 +14,7 @@ SHOWN_CLUSTERS, SAMPLED_MEMBERS, FAVOURITES = 8, 8, 5
 
 def stats(shelf: Shelf) -> dict[str, Any]:
     counters, model = shelf.counters, shelf.model
-    labels = _members(model)[1] if model else np.zeros(0)
+    labels = model.cluster_labels() if model else np.zeros(0)
     return {
         "rankings": counters.rankings,
         "clicks": counters.clicks,
@@ -23,7 +22,7 @@ def stats(shelf: Shelf) -> dict[str, Any]:
         "open": len(shelf.open),
         "expired": counters.expired,
         "observations": counters.observations,
-        "items": model._catalog.offer.count if model else 0,
+        "items": model.item_count if model else 0,
         "users": len(labels),
         "clusters": len(np.unique(labels)),
     }
@@ -48,31 +47,22 @@ def overview(shelf: Shelf) -> dict[str, Any]:
 
 
 def item(shelf: Shelf, id: Id) -> dict[str, Any]:
-    catalog = shelf.ranker._catalog
-    row = catalog.index.rows.get(str(id))
-    if row is None or catalog.positions[row] >= catalog.offer.count:
+    found = shelf.core.find_item(id)
+    if found is None:
         raise RefusedError(404, f"the shelf has no item {id!r}")
-    return {"id": catalog.index.ids[row], "title": catalog.title(id)}
+    return {"id": found, "title": shelf.core.title(id)}
 
 
-def _members(ranker: Ranker) -> tuple[Ints, Ints]:
-    """The users' numbers, and their clusters."""
-    users = ranker._users
-    numbers = np.delete(np.arange(len(users.ids)), users.vacant)
-    return numbers, ranker._engine.model.labels(len(users.ids))[numbers]
-
-
-def _clusters(ranker: Ranker) -> list[dict[str, Any]]:
-    """The largest, each with the items that a sample of its members like best."""
-    numbers, labels = _members(ranker)
+def _clusters(model: RankerCore) -> list[dict[str, Any]]:
+    """The largest clusters, each with the items that a sample of its members like best."""
+    users, labels, items = model.user_ids(), model.cluster_labels(), model.item_ids()
     found, sizes = np.unique(labels, return_counts=True)
-    engine, catalog, offer, clusters = ranker._engine, ranker._catalog, ranker._catalog.offer, []
+    clusters = []
     for place in np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS]:
-        members, appeal = numbers[labels == found[place]], np.zeros(offer.count)
-        for member in members[:: -(-len(members) // SAMPLED_MEMBERS)].tolist():
-            engine.estimate(member, offer)
-            appeal += engine.scores[: offer.count]
-        ids = [catalog.index.ids[offer.rows[best]] for best in np.argsort(-appeal)[:FAVOURITES]]
-        favourites = [catalog.title(id) or str(id) for id in ids]
+        members = np.flatnonzero(labels == found[place])
+        sample = members[:: -(-len(members) // SAMPLED_MEMBERS)]
+        appeal = np.sum([model.estimates(users[member]) for member in sample], axis=0)
+        best = [items[position] for position in np.argsort(-appeal)[:FAVOURITES]]
+        favourites = [model.title(id) or str(id) for id in best]
         clusters.append({"size": int(sizes[place]), "favourites": favourites})
     return clusters

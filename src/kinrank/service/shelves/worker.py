@@ -14,14 +14,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from kinrank.service.errors import RefusedError, unavailable
-from kinrank.service.shelves.store import Job, Operation, ShelfStore
+from kinrank.service.shelves.jobs import Job
+from kinrank.service.shelves.store import Operation, ShelfStore
 from kinrank.service.storage.database import reason
 
 MOST_WAITING = 2_000
 MOST_TOGETHER = 500
 LINGER = 4  # passes of the event loop, each of a few µs when it is idle
 TURN = 0.005  # seconds for which the event loop stands back for a batch, at most
-TICK = 0.25  # seconds between rounds of tidying, which also bring other replicas' events
+TICK = 0.25  # seconds between rounds of maintenance, which also bring other replicas' events
 RETRY = 0.5  # seconds after a failure, in which the database is left alone
 
 log = logging.getLogger("kinrank")
@@ -84,20 +85,20 @@ class Worker:
         self._finished.wait(TURN)
 
     def _work(self) -> None:
-        tidy_at = 0.0
+        maintain_at = 0.0
         batch: list[Waiting] | None = []
         while batch is not None:
             batch = []
             with contextlib.suppress(queue.Empty):
-                batch = self._queue.get(timeout=max(0.0, tidy_at - time.monotonic()))
+                batch = self._queue.get(timeout=max(0.0, maintain_at - time.monotonic()))
             if batch:
                 jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
                 self._run_all(jobs)
                 self._loop.call_soon_threadsafe(self._answer, batch)
                 self._finished.set()
-            if time.monotonic() >= tidy_at:
-                more = self._tidy()
-                tidy_at = time.monotonic() + (TICK / 25 if more else TICK)
+            if time.monotonic() >= maintain_at:
+                more = self._maintain()
+                maintain_at = time.monotonic() + (TICK / 25 if more else TICK)
         self._store.disconnect()
 
     def _run_all(self, jobs: list[Job | Operation]) -> None:
@@ -120,10 +121,10 @@ class Worker:
         operation.outcome = self._attempt(functools.partial(operation.run, self._store))
         self._attempt(self._list)
 
-    def _tidy(self) -> bool:
+    def _maintain(self) -> bool:
         self._attempt(self._store.purge_expired)
         self._attempt(self._list)
-        jobs = [Job(name, self._store.tidy) for name in self.names]
+        jobs = [Job(name, self._store.maintain) for name in self.names]
         for job in jobs:
             self._run([job])
         return any(job.outcome is True for job in jobs)

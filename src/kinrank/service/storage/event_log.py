@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from kinrank.service.storage.schema import events, shelves, snapshots
+from kinrank.service.storage.upgrades import upgraded_event
 
 PART_BYTES = 16_000_000  # both databases limit one value to a gigabyte
 PAGE = 5_000  # events read or deleted at a time
@@ -110,14 +111,14 @@ class EventLog:
         return True
 
     def _key(self, text: str) -> bytes:
-        """Ids that start alike stay together."""
+        """A key that begins as the id does, so that successive ids lie together in the index."""
         return text[:12].encode(errors="surrogatepass") + self._hash(text)
 
     def _hash(self, text: str) -> bytes:
-        """Of one size whatever the id, free of bytes that a database refuses, and per shelf."""
+        """A hash of fixed size, which differs between shelves and has no text to be refused."""
         data = text.encode(errors="surrogatepass")
         return hashlib.blake2b(data, digest_size=16, salt=self.id.to_bytes(8)).digest()
 
 
 def _event(row: Any) -> Event:
-    return Event(row.number, row.time, row.kind, json.loads(row.body))
+    return Event(row.number, row.time, row.kind, upgraded_event(row.kind, json.loads(row.body)))

@@ -1,18 +1,17 @@
-"""Items as kernels see them: those on offer, and those observed."""
+"""The items that a request may choose from, laid out for scoring."""
 
 import math
 from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, Singles, copy, dot, grown
+from kinrank.kernels.arrays import Floats, Ints, Singles, dot, grown
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import load_32, padded, store
 from kinrank.kernels.compiler.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
 UNLISTED = -1  # the row of a candidate that is known only by the vector that it brought
-NOTES = 6
 
 
 class CandidateSet(Struct):
@@ -25,11 +24,11 @@ class CandidateSet(Struct):
 
     @classmethod
     def of(cls, rows: Ints, vectors: Floats) -> Self:
-        offer = cls.empty(vectors.shape[1])
-        offer.reserve(len(rows))
-        offer.put(np.arange(len(rows)), rows, vectors)
-        offer.count = len(rows)
-        return offer
+        candidates = cls.empty(vectors.shape[1])
+        candidates.reserve(len(rows))
+        candidates.put(np.arange(len(rows)), rows, vectors)
+        candidates.count = len(rows)
+        return candidates
 
     @classmethod
     def empty(cls, dim: int) -> Self:
@@ -54,7 +53,7 @@ class CandidateSet(Struct):
 
     @kernel
     def take(self, source: "CandidateSet", positions: Ints) -> None:
-        """Become a part of another offer."""
+        """Become a part of another candidate set."""
         self.count = positions.size
         for i in range(positions.size):
             self._set(i, source.rows[positions[i]], source.vectors[positions[i]])
@@ -103,48 +102,3 @@ class CandidateSet(Struct):
             out = scores[start:]
             for j in range(TILE):
                 out[j] += scale * math.sqrt(work[0, j])
-
-
-class Observations(Struct):
-    """What one round revealed. It is all that a policy ever learns from."""
-
-    count: int = 0
-    rows: Ints  # (slots,) each item's row in the catalogue
-    vectors: Floats  # (slots, d)
-    exposures: Floats  # (slots,) the chance that the user looked at the item
-    rewards: Floats  # (slots,)
-    # An amendment corrects an earlier round by differences, which may be negative, and is no round.
-    amending: int = 0
-    notes: Floats  # (slots, NOTES) a policy may write them, and an amendment brings them back
-
-    @classmethod
-    def empty(cls, dim: int) -> Self:
-        return cls(
-            rows=np.zeros(0, np.int64),
-            vectors=np.zeros((0, padded(dim))),
-            exposures=np.zeros(0),
-            rewards=np.zeros(0),
-            notes=np.zeros((0, NOTES)),
-        )
-
-    def reserve(self, slots: int) -> None:
-        if slots > len(self.rows):
-            for name in ("rows", "vectors", "exposures", "rewards", "notes"):
-                setattr(self, name, grown(getattr(self, name), slots))
-
-    @kernel
-    def take(self, offer: CandidateSet, positions: Ints, count: int) -> None:
-        """Fill the first slots with items of an offer, each looked at for certain."""
-        self.count = count
-        for slot in range(count):
-            self.rows[slot] = offer.rows[positions[slot]]
-            self.exposures[slot] = 1.0
-            copy(offer.vectors[positions[slot]], self.vectors[slot])
-
-    @inlined
-    def append(self, offer: CandidateSet, position: int, exposure: float, reward: float) -> None:
-        slot = self.count
-        self.rows[slot] = offer.rows[position]
-        self.exposures[slot], self.rewards[slot] = exposure, reward
-        copy(offer.vectors[position], self.vectors[slot])
-        self.count += 1

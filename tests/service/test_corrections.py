@@ -15,8 +15,8 @@ EXACT += [kinrank.C4TS(split=1e6)]
 GRID = kinrank.PositionBased([1, 0.7, 0.5, 0.3])
 
 
-def report(showing, ranker, clicked, seen):
-    showing.teach(ranker, *showing.merged(clicked, seen))
+def report(ranking, ranker, clicked, seen):
+    ranking.apply(ranker._core, *ranking.merged(clicked, seen))
 
 
 @each(EXACT)
@@ -29,9 +29,9 @@ def test_reports_in_any_order_and_at_any_age(policy, click_model, half_life):
             for _ in range(2)
         )
         whole.feedback(Ranking("", "ann", (5, 6, 7, 8), ()), [5, 6], seen=3)
-        showing = OpenRanking(0, "ann", [5, 6, 7, 8], False, "")
+        ranking = OpenRanking("", 0, "ann", [5, 6, 7, 8], False)
         for clicked, seen in reports:
-            report(showing, parts, clicked, seen)
+            report(ranking, parts, clicked, seen)
             for ranker, step in itertools.product((whole, parts), range(7)):
                 ranker.observe("bob", {step: 1})
         assert same(whole, parts)
@@ -44,11 +44,11 @@ def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():
         user, items = step % 6, rng.permutation(10)[:4].tolist()
         clicked = [i for i in items if rng.random() < 0.5 * shelf(10)[i, user % 2]][:1]
         whole.feedback(Ranking("", user, tuple(items), ()), clicked)
-        showing = OpenRanking(0, user, items, True, "")
-        report(showing, parts, [], None)
-        report(showing, parts, clicked, None)
+        ranking = OpenRanking("", 0, user, items, True)
+        report(ranking, parts, [], None)
+        report(ranking, parts, clicked, None)
     for user in range(6):
         assert parts.predict(user) == pytest.approx(whole.predict(user), abs=0.04)
-    noises = [ranker._engine.model.tree.population.clusters.noise for ranker in (whole, parts)]
+    noises = [ranker._core._engine.model.population.clusters.noise for ranker in (whole, parts)]
     assert noises[1].variance == pytest.approx(noises[0].variance, rel=0.1)
     assert len(play(parts, 5)) == 5

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.items import TILE, CandidateSet
+from kinrank.kernels.candidates import TILE, CandidateSet
 
 
 @pytest.mark.parametrize("items", [1, TILE, 2 * TILE + 3])
@@ -13,8 +13,8 @@ def test_scores_and_widths_agree_with_numpy_across_tiles(items, dim):
     matrix = np.eye(dim) + vectors.T @ vectors
     factor, scores = np.vstack([np.triu(matrix), np.zeros(dim)]), np.zeros(3 * TILE)
     cholesky.factorise(factor, 1.0)
-    offer = CandidateSet.of(np.arange(items), vectors)
-    offer.score(taste, scores)
-    offer.add_widths(factor, 3.0, np.zeros((dim, TILE)), scores)
+    candidates = CandidateSet.of(np.arange(items), vectors)
+    candidates.score(taste, scores)
+    candidates.add_widths(factor, 3.0, np.zeros((dim, TILE)), scores)
     widths = np.sqrt(((vectors @ np.linalg.inv(matrix)) * vectors).sum(axis=1))
     np.testing.assert_allclose(scores[:items], vectors @ taste + 3 * widths, atol=1e-5)

@@ -4,33 +4,26 @@ import asyncio
 import contextlib
 import importlib.metadata
 from collections.abc import AsyncIterator
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, HTMLResponse
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from kinrank.service import demo
+from kinrank.service.dashboard.routes import add_dashboard
 from kinrank.service.errors import RefusedError, unavailable
 from kinrank.service.http import bodies
-from kinrank.service.http.access import AccessMiddleware, Keys, refuse
+from kinrank.service.http.access import AccessMiddleware, refuse
+from kinrank.service.http.keys import Access, Keys
 from kinrank.service.http.metrics import Metrics
+from kinrank.service.http.route_table import RouteTable
 from kinrank.service.http.routes import add_routes
 from kinrank.service.shelves import views
-from kinrank.service.shelves.store import Job, ShelfStore
+from kinrank.service.shelves.jobs import Job
+from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.shelves.worker import Worker
-
-STATIC = Path(__file__).parents[1] / "dashboard" / "static"
-# Plotly writes style elements of its own; no script but ours may run.
-_PAGE_POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "frame-ancestors 'none'"
-)
 
 
 def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = False) -> FastAPI:
@@ -55,8 +48,9 @@ def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = Fal
         static_url="/static/docs",
         responses={"4XX": problem, 503: {"model": bodies.Problem, "description": "Retry."}},
     )
-    app.add_middleware(AccessMiddleware, keys=keys, metrics=metrics)
-    add_routes(app, worker)
+    table = app.state.routes = RouteTable(app)
+    app.add_middleware(AccessMiddleware, routes=table, keys=keys, metrics=metrics)
+    add_routes(table, worker)
 
     @app.exception_handler(RefusedError)
     async def refused(_: Request, refusal: RefusedError) -> Response:
@@ -66,14 +60,14 @@ def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = Fal
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         return refuse(RefusedError(422, _explained(request, error)))
 
-    @app.get("/healthz")
+    @table.route("GET", "/healthz", Access.PUBLIC)
     async def health() -> dict[str, str]:
         """200 while the database works, and else 503."""
         if not worker.healthy:
             raise unavailable()
         return {"status": "ok"}
 
-    @app.get("/metrics", response_class=Response)
+    @table.route("GET", "/metrics", Access.ADMIN, response_class=Response)
     async def prometheus() -> Response:
         shelves = {}
         for name in worker.names:
@@ -82,18 +76,7 @@ def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = Fal
         text = metrics.render(shelves, worker.waiting, worker.healthy)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/", include_in_schema=False)
-    async def dashboard(request: Request) -> Response:
-        # A browser cannot send a key with a link, so the page, which holds no data, asks for one.
-        status = 200 if request.scope.get("admitted", True) else 401
-        page = (STATIC / "index.html").read_bytes()
-        return HTMLResponse(page, status, {"Content-Security-Policy": _PAGE_POLICY})
-
-    @app.get("/static/plotly.js", include_in_schema=False)
-    async def chart_library() -> Response:
-        return FileResponse(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
-
-    app.mount("/static", StaticFiles(directory=STATIC))
+    add_dashboard(table)
     description = app.openapi()
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"key": []}] if keys else []

@@ -1,0 +1,153 @@
+"""A part of a click log, and how it is cleaned and learned."""
+
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from kinrank.core.catalog import Catalog
+from kinrank.core.click_models import exposure
+from kinrank.core.engine import Engine
+from kinrank.core.fingerprints import Fingerprints
+from kinrank.core.users import Users
+from kinrank.inputs.cells.values import factorise
+from kinrank.kernels.arrays import Flags, Floats, Ints
+from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
+
+
+class LogBatch:
+    """Whole rankings of a log. Making one needs no model, so it can overlap with learning."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+        self._items, codes = factorise(frame["item"])
+        self.rows = Rows.of(frame, codes, len(self._items))
+        starts = self.rows.starts
+        self._visitors: list[Any] = [None]
+        self._visits = np.zeros_like(self.rows.lengths)
+        if "user" in frame.columns:
+            self._visitors, self._visits = factorise(frame["user"].gather(starts[:-1]))
+        clicks = frame["clicked"].arg_true().to_numpy()
+        self._first_clicks = clicks[np.diff(starts.searchsorted(clicks, "right"), prepend=0) > 0]
+
+    def note_clicks(self, fingerprints: Fingerprints) -> None:
+        rows, positions, items = self._first_clicks, self._frame["position"], self._frame["item"]
+        ids = self._frame.get_column("ranking_id", default=None)
+        done = 0
+        while (done := done + fingerprints.skip(len(rows) - done)) < len(rows):
+            row, done = int(rows[done]), done + 1
+            click = "" if ids is None else ids[row], positions[row] - 1, items[row]
+            fingerprints.note(fingerprints.count, click)
+
+    def learn(self, catalog: Catalog, users: Users, engine: Engine) -> None:
+        rows = self.rows
+        listed = np.array([catalog.index.rows.get(str(item), UNLISTED) for item in self._items])
+        rows.positions = np.where(listed == UNLISTED, UNLISTED, catalog.positions[listed])
+        rows.examine(engine.weights)
+        rankings = np.flatnonzero(rows.lengths)
+        numbers = users.get_or_create(self._visitors, self._visits[rankings])
+        engine.observations.reserve(int(rows.lengths.max()))
+        rows.learn(engine, catalog.candidates, rankings, numbers)
+
+    def unknown_items(self, most: int) -> list[Any]:
+        """After learning: some of the items that the catalogue lacks."""
+        return [self._items[c] for c in np.flatnonzero(self.rows.positions == UNLISTED)[:most]]
+
+
+class Rows(Struct):
+    """Whole rankings, each with its rows in order of position."""
+
+    starts: Ints  # (rankings + 1,)
+    slots: Ints  # (rows,) from 0
+    codes: Ints  # (rows,) items, numbered within the batch
+    clicked: Flags  # (rows,)
+    displayed: Flags  # (rows,)
+    positions: Ints  # (codes,) among the catalogue's candidates, or `UNLISTED`
+    latest: Ints  # (codes,) the last row of each that was kept
+    exposures: Floats  # (rows,) 0 where a row teaches nothing
+    lengths: Ints  # (rankings,) how many rows of each do teach
+    rankings: int = 0
+    rows: int = 0
+    examined: int = 0
+    clicks: int = 0
+    unknown_items: int = 0
+    repeated_rows: int = 0
+    repeated_items: int = 0
+    clashing_rows: int = 0
+    beyond_weights: int = 0
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, codes: Ints, items: int) -> Self:
+        starts = np.append(np.flatnonzero(frame["first"].to_numpy()), frame.height)
+        displayed = frame["seen"] if "seen" in frame.columns else np.ones(frame.height)
+        return cls(
+            starts=starts,
+            slots=frame["position"].to_numpy().astype(np.int64) - 1,
+            codes=codes,
+            clicked=np.array(frame["clicked"], np.uint8),
+            displayed=np.array(displayed, np.uint8),
+            positions=np.zeros(items, np.int64),
+            latest=np.full(items, -1),
+            exposures=np.zeros(frame.height),
+            lengths=np.zeros(len(starts) - 1, np.int64),
+        )
+
+    @kernel
+    def examine(self, weights: Floats) -> None:
+        """Set faulty rows aside, and give the rest their exposures."""
+        for ranking in range(self.lengths.size):
+            start, stop = self.starts[ranking], self.starts[ranking + 1]
+            last_click, clash = 0, False
+            for row in range(start, stop):
+                # A click on an item that is set aside still shows how far the user read.
+                if self.clicked[row]:
+                    last_click = self.slots[row] + 1
+                if row > start and self.slots[row] == self.slots[row - 1]:
+                    clash |= self.codes[row] != self.codes[row - 1]
+            if clash:
+                self.clashing_rows += stop - start
+                continue
+            self._keep_clean_rows(start, stop, weights.size)
+            for row in range(start, stop):
+                if self.latest[self.codes[row]] == row:
+                    chance = exposure(weights, self.slots[row], last_click, self.displayed[row] > 0)
+                    self.exposures[row] = chance
+                    self.lengths[ranking] += chance > 0
+                    self.clicks += self.clicked[row]
+                    self.rows += 1
+            self.examined += self.lengths[ranking]
+            self.rankings += self.lengths[ranking] > 0
+
+    @kernel
+    def _keep_clean_rows(self, start: int, stop: int, most_slots: int) -> None:
+        for row in range(start, stop):
+            first = self.latest[self.codes[row]]
+            if self.positions[self.codes[row]] == UNLISTED:
+                self.unknown_items += 1
+            elif self.slots[row] >= most_slots > 0:
+                self.beyond_weights += 1
+            elif first < start:
+                self.latest[self.codes[row]] = row
+            else:
+                # Logs often have one row for the display and another for the click.
+                self.clicked[first] |= self.clicked[row]
+                self.displayed[first] |= self.displayed[row]
+                if self.slots[row] == self.slots[row - 1]:
+                    self.repeated_rows += 1
+                else:
+                    self.repeated_items += 1
+
+    @kernel
+    def learn(self, engine: Engine, candidates: CandidateSet, rankings: Ints, users: Ints) -> None:
+        observations = engine.observations
+        for i in range(rankings.size):
+            observations.count = 0
+            for row in range(self.starts[rankings[i]], self.starts[rankings[i] + 1]):
+                if self.exposures[row] > 0:
+                    position = self.positions[self.codes[row]]
+                    observations.append(
+                        candidates, position, self.exposures[row], float(self.clicked[row])
+                    )
+            engine.learn(users[i])

@@ -1,0 +1,37 @@
+"""All that a `RankerCore` knows, as plain values. The model file is this, written down."""
+
+from typing import Any, NamedTuple
+
+from kinrank.core.settings import Settings
+from kinrank.inputs.ids import Id
+from kinrank.inputs.items import Reading
+from kinrank.kernels.arrays import Floats, Ints
+from kinrank.policies.state import Arrays
+
+
+class CatalogState(NamedTuple):
+    ids: list[Id]  # by row
+    vectors: Floats  # (items, features) by row
+    order: Ints  # the rows in the order in which they are scored, with the removed ones last
+    live: int  # how many are not removed
+    reading: Reading | None
+    text: dict[int, dict[str, str]]  # by row
+
+
+class FingerprintState(NamedTuple):
+    clicked_lists: int
+    stride: int
+    sample: Ints  # (sampled lists, 2)
+
+
+class State(NamedTuple):
+    """Its lists and arrays may be the core's own, so use it before the core next changes."""
+
+    settings: Settings
+    catalog: CatalogState
+    users: list[Id | None]  # by number, with None where one was forgotten
+    free_users: list[int]
+    ranking_rng: dict[str, Any]  # as NumPy's `bit_generator.state`
+    learning_rng: dict[str, Any]
+    fingerprints: FingerprintState
+    variables: Arrays  # the engine's and the policy's

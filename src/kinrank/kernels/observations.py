@@ -1,0 +1,66 @@
+"""What one round revealed, which is all that a policy ever learns from."""
+
+from typing import Self
+
+import numpy as np
+
+from kinrank.kernels.arrays import Floats, Ints, copy, grown
+from kinrank.kernels.candidates import CandidateSet
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import padded
+from kinrank.kernels.compiler.struct import Struct
+
+FORECAST_SIZE = 6
+
+
+class Observations(Struct):
+    """For each of the first `count` slots: an item, its exposure and its reward.
+
+    A correction amends an earlier round, and does not count as a round itself. Its exposures and
+    rewards are differences, so they may be negative. A policy whose update depends on what it
+    predicted can write that into `forecasts`, and gets it back with a correction. A slot whose
+    forecast starts with 0 has none.
+    """
+
+    count: int = 0
+    rows: Ints  # (slots,) each item's row in the catalogue
+    vectors: Floats  # (slots, d)
+    exposures: Floats  # (slots,) the chance that the user looked at the item
+    rewards: Floats  # (slots,)
+    is_correction: int = 0
+    forecasts: Floats  # (slots, FORECAST_SIZE)
+
+    @classmethod
+    def empty(cls, dim: int) -> Self:
+        return cls(
+            rows=np.zeros(0, np.int64),
+            vectors=np.zeros((0, padded(dim))),
+            exposures=np.zeros(0),
+            rewards=np.zeros(0),
+            forecasts=np.zeros((0, FORECAST_SIZE)),
+        )
+
+    def reserve(self, slots: int) -> None:
+        # `rows` grows last, so that an interrupted call is done again.
+        if slots > len(self.rows):
+            for name in ("vectors", "exposures", "rewards", "forecasts", "rows"):
+                setattr(self, name, grown(getattr(self, name), slots))
+
+    @kernel
+    def take(self, candidates: CandidateSet, positions: Ints, count: int) -> None:
+        """Fill the first slots with items of a candidate set, each looked at for certain."""
+        self.count = count
+        for slot in range(count):
+            self.rows[slot] = candidates.rows[positions[slot]]
+            self.exposures[slot] = 1.0
+            copy(candidates.vectors[positions[slot]], self.vectors[slot])
+
+    @inlined
+    def append(
+        self, candidates: CandidateSet, position: int, exposure: float, reward: float
+    ) -> None:
+        slot = self.count
+        self.rows[slot] = candidates.rows[position]
+        self.exposures[slot], self.rewards[slot] = exposure, reward
+        copy(candidates.vectors[position], self.vectors[slot])
+        self.count += 1

@@ -1,0 +1,45 @@
+"""Writes a file so that it is replaced all at once, or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from kinrank.inputs import checks
+
+
+@contextlib.contextmanager
+def replacing(path: Any) -> Iterator[IO[bytes]]:
+    """A new file that takes the path's place only once it is whole and on the disk."""
+    target = checked_path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{os.fsdecode(path)} is a folder or a device; give a file's path")
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("x+b") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fsdecode(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def checked_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must be a file's path, not {checks.show(path)}")
+    return Path(path)

@@ -1,0 +1,110 @@
+"""The newest format's header and arrays, and the checks of all but the policy's own.
+
+Every name is written out here or in a model's `variables`, so renaming an attribute changes no
+file. A change to these names or their meanings needs a new version, and a migration.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinrank.core.click_models import Cascade, PositionBased
+from kinrank.core.fingerprints import MOST
+from kinrank.core.settings import Settings
+from kinrank.core.state import CatalogState, FingerprintState, State
+from kinrank.inputs import checks
+from kinrank.inputs.ids import as_id
+from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES, Reading
+from kinrank.policies.description import describe, make_policy
+from kinrank.policies.state import checked, require
+
+Contents = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+
+_OWN_ARRAYS = ("items/features", "items/order", "clicks/digests")
+
+
+def to_contents(state: State) -> Contents:
+    settings, catalog, reading = state.settings, state.catalog, state.catalog.reading
+    header = {
+        "settings": {
+            "policy": describe(settings.policy),
+            "weights": settings.weights,
+            "explore": settings.explore,
+            "half_life": settings.half_life,
+        },
+        "items": {
+            "ids": catalog.ids,
+            "live": catalog.live,
+            "columns": reading
+            and {
+                "id": reading.id,
+                "features": reading.features,
+                "categories": reading.categories,
+                "feature_names": reading.names,
+            },
+            "text": catalog.text,
+        },
+        "users": {"ids": state.users, "free": state.free_users},
+        "random": {"ranking": state.ranking_rng, "learning": state.learning_rng},
+        "clicks": {"count": state.fingerprints.clicked_lists, "stride": state.fingerprints.stride},
+    }
+    own = catalog.vectors, catalog.order, state.fingerprints.sample
+    return header, dict(zip(_OWN_ARRAYS, own, strict=True)) | dict(state.variables)
+
+
+def from_contents(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> State:
+    settings, users, clicks = header["settings"], header["users"], header["clicks"]
+    ids = _ids("users", users["ids"])
+    free = [checks.whole("each free user", number, 0) for number in users["free"]]
+    unused = [number for number, id in enumerate(ids) if id is None]
+    require(sorted(free) == unused, "the free users are not those that have no id")
+    digests = checked(arrays, "clicks/digests", (None, 2), np.int64)
+    require(len(digests) <= MOST, "clicks/digests is too long")
+    return State(
+        settings=Settings(
+            make_policy(settings["policy"]),
+            PositionBased(settings["weights"]) if settings["weights"] else Cascade(),
+            settings["explore"],
+            settings["half_life"],
+        ),
+        catalog=_catalog(header["items"], arrays),
+        users=ids,
+        free_users=free,
+        ranking_rng=header["random"]["ranking"],
+        learning_rng=header["random"]["learning"],
+        fingerprints=FingerprintState(
+            checks.whole("the count of clicks", clicks["count"], 0),
+            checks.whole("the stride of clicks", clicks["stride"], 1),
+            digests,
+        ),
+        variables={name: array for name, array in arrays.items() if name not in _OWN_ARRAYS},
+    )
+
+
+def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogState:
+    ids = _ids("items", items["ids"])
+    require(ids and None not in ids, "it must have items, each with an id")
+    bounds = -LARGEST_FEATURE, LARGEST_FEATURE
+    vectors = checked(arrays, "items/features", (len(ids), None), np.float64, *bounds)
+    require(vectors.shape[1] <= MOST_FEATURES, "the items have too many features")
+    order = checked(arrays, "items/order", (len(ids),), np.int64, 0, len(ids) - 1)
+    require(np.bincount(order).max() == 1, "items/order has a row twice")
+    reading = None
+    if columns := items["columns"]:
+        lists = columns["features"], columns["categories"], columns["feature_names"]
+        reading = Reading(str(columns["id"]), *([str(name) for name in each] for each in lists))
+        require(len(reading.names) == vectors.shape[1], "each feature must have one name")
+    text = {
+        int(row): {name: str(cell) for name, cell in cells.items()}
+        for row, cells in items["text"].items()
+    }
+    live = checks.whole("the number of live items", items["live"], 0, len(ids))
+    return CatalogState(ids, np.ascontiguousarray(vectors), order, live, reading, text)
+
+
+def _ids(field: str, values: Any) -> list[Any]:
+    require(isinstance(values, list), f"the ids of {field} must be a list")
+    keys = [str(as_id(f"an id of {field}", value)) for value in values if value is not None]
+    require(len(set(keys)) == len(keys), f"two {field} have one id")
+    return list(values)

@@ -1,0 +1,73 @@
+"""Adds routes to the application, each with who may call it and how large its body may be."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from fastapi import FastAPI
+from starlette.routing import BaseRoute, Match
+from starlette.types import ASGIApp, Scope
+
+from kinrank.service.http.keys import Access
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+LARGEST_BODY = 2_000_000
+
+
+class Rule(NamedTuple):
+    access: Access
+    largest_body: int = LARGEST_BODY
+
+
+# It applies to a request that matches no route, and to a route that was added without a rule.
+UNDECLARED = Rule(Access.ADMIN)
+
+_KEY_NAMES = {Access.CLIENT: "client or administration", Access.ADMIN: "administration"}
+
+
+class RouteTable:
+    def __init__(self, app: FastAPI) -> None:
+        self._app = app
+        # A new application has only the routes of the API's description, which hold no data.
+        self._rules = {id(route): Rule(Access.PUBLIC) for route in app.routes}
+
+    def route(
+        self,
+        method: str,
+        path: str,
+        access: Access,
+        largest_body: int = LARGEST_BODY,
+        **options: Any,
+    ) -> Callable[[Endpoint], Endpoint]:
+        """A decorator for an endpoint. `options` go to FastAPI's `add_api_route`."""
+        key = _KEY_NAMES.get(access)
+        described: dict[str, Any] = {"x-key": key} if key else {"security": []}
+
+        def add(endpoint: Endpoint) -> Endpoint:
+            router = self._app.router
+            router.add_api_route(
+                path, endpoint, methods=[method], openapi_extra=described, **options
+            )
+            self._rules[id(router.routes[-1])] = Rule(access, largest_body)
+            return endpoint
+
+        return add
+
+    def mount(self, path: str, app: ASGIApp, access: Access) -> None:
+        self._app.mount(path, app)
+        self._rules[id(self._app.routes[-1])] = Rule(access)
+
+    def rule_of(self, route: BaseRoute) -> Rule:
+        return self._rules.get(id(route), UNDECLARED)
+
+    def rule_for(self, scope: Scope) -> Rule:
+        """The rule of the route that the router will choose for a request."""
+        found = UNDECLARED
+        for route in self._app.routes:
+            match, _ = route.matches(scope)
+            if match is Match.FULL:
+                return self.rule_of(route)
+            # Anyone may be told that a public path does not take this method.
+            if match is Match.PARTIAL and self.rule_of(route).access is Access.PUBLIC:
+                found = self.rule_of(route)
+        return found
