@@ -1,6 +1,10 @@
 """Each page's Python examples run, in order, in an empty folder."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,12 +19,45 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+GUIDE = ROOT / "docs/architecture.md"
+EXAMPLES = [page for page in PAGES if blocks(page, "python") and page != GUIDE]
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
-    assert "kinrank" in names
+    code = "\n".join(blocks(page, "python"))
+    assert re.search(r"^\s*assert ", code, re.M), "a page's examples must check a result"
+    exec(compile(code, page.name, "exec"), {})
+
+
+def test_the_guide_to_adding_a_policy_gives_one_that_saves_loads_and_is_served(tmp_path):
+    """It follows the guide's steps in a copy of the package, with kernels as plain Python."""
+    package = tmp_path / "kinrank"
+    shutil.copytree(ROOT / "src/kinrank", package)
+    [code] = blocks(GUIDE, "python")
+    (package / "policies/greedy.py").write_text(code, "utf-8")
+    for path in (package / "__init__.py", package / "policies/__init__.py"):
+        added = 'from kinrank.policies.greedy import Greedy\n__all__ = ["Greedy",'
+        path.write_text(path.read_text("utf-8").replace("__all__ = [", added), "utf-8")
+    paths = os.pathsep.join(map(str, [tmp_path, ROOT / "tests/service"]))
+    environment = os.environ | {"PYTHONPATH": paths, "NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", USE_GREEDY], env=environment, cwd=tmp_path, check=True)
+
+
+USE_GREEDY = """
+import kinrank, rigs
+ranker = kinrank.Ranker(["a", "b"], kinrank.Greedy(prior=0.5))
+ranker.observe("ann", {"a": 1, "b": 0})
+ranker.save("model")
+assert kinrank.load("model").predict() == {"a": 0.75, "b": 0.25}
+with rigs.in_process("sqlite:///shelf.db") as service:
+    service.stock(["a", "b"], policy={"type": "Greedy", "prior": 0.5})
+    service.feedback(service.rank(candidates=["b"]), [0])
+    service("DELETE", "/users/nobody")
+with rigs.in_process("sqlite:///shelf.db") as service:
+    assert service.rank()["scores"] == [0.75, 0.5]
+"""
 
 
 def test_experiments_are_valid(tmp_path):

@@ -111,6 +111,24 @@ def test_a_ranking_from_another_ranker_or_a_changed_one_is_read_by_its_ids():
     assert one.predict() == pytest.approx({"a": 1 / 2, "b": 2 / 3})
 
 
+def test_forked_workers_draw_their_own_lists_unless_there_is_a_seed(tmp_path):
+    script = """
+import copy, os, kinrank
+unseeded, seeded = kinrank.Ranker(range(1000)), kinrank.Ranker(range(1000), seed=0)
+seeded.save("model")
+rankers = [unseeded, copy.deepcopy(unseeded), kinrank.load("model")]
+rankers += [seeded, copy.deepcopy(seeded), kinrank.load("model", seed=1)]
+for worker in range(3):
+    if not os.fork():
+        print(*(hash(ranker.rank().items) for ranker in rankers), flush=True)
+        os._exit(0)
+    os.wait()
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    by_ranker = zip(*map(bytes.split, output.splitlines()), strict=True)
+    assert [len(set(lists)) for lists in by_ranker] == [3, 3, 3, 1, 1, 1]
+
+
 def test_a_forked_process_does_not_repeat_ranking_ids():
     script = """
 import os

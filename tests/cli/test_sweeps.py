@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
@@ -68,20 +67,30 @@ def test_a_mistake_in_a_grid_is_one_message(kinrank, text, cause):
     assert cause in kinrank("simulate", "e.toml", fails=True)
 
 
+DIES_AFTER_THREE_RUNS = """
+import itertools, os, kinrank.cli
+from kinrank.simulation.run_cache import RunCache
+save, saved = RunCache.save, itertools.count(1)
+def save_and_maybe_die(*arguments):
+    save(*arguments)
+    if next(saved) == 3:
+        os._exit(9)
+RunCache.save = save_and_maybe_die
+kinrank.cli.main()
+"""
+
+
 def test_a_killed_sweep_resumes_to_the_same_files(kinrank):
     Path("e.toml").write_text(EXPERIMENT)
-    command = ["simulate", "e.toml", "--rounds", "100000", "--runs", "10", "--workers", "1"]
+    command = ["simulate", "e.toml", "--rounds", "2000", "--runs", "10", "--workers", "1"]
     kinrank(*command, "--out", "whole")
 
     def kept(out):
         return {path.name: path.stat().st_ino for path in Path(out, "finished").glob("*.run")}
 
-    with subprocess.Popen([sys.executable, "-m", "kinrank", *command, "--out", "cut"]) as process:
-        while len(kept("cut")) < 3 and process.poll() is None:
-            time.sleep(0.005)
-        process.kill()
+    killed = subprocess.run([sys.executable, "-c", DIES_AFTER_THREE_RUNS, *command, "--out", "cut"])
     before = kept("cut")
-    assert 3 <= len(before) < len(kept("whole"))
+    assert (killed.returncode, len(before)) == (9, 3)
     kinrank(*command, "--out", "cut")
     assert "Reusing" in kinrank.said
     assert before.items() < kept("cut").items()  # none was written again

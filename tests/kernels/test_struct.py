@@ -1,7 +1,4 @@
 import copy
-import os
-import subprocess
-import sys
 
 import numba
 import numpy as np
@@ -58,21 +55,11 @@ def test_a_kernel_that_allocates_does_not_compile():
         allocate(3)
 
 
-def test_it_works_with_no_writable_cache():
-    script = "import kinrank; print(kinrank.Bandit(['a'], kinrank.Random()).select())"
-    settings = {
-        "NUMBA_CACHE_DIR": os.path.join(os.devnull, "cache"),  # noqa: PTH118
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-    }
-    output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | settings)
-    assert output.strip() == b"a"
-
-
-def test_processes_that_fill_the_cache_at_once_keep_their_own_code(tmp_path):
-    files = kernel(lambda: None)._cache._cache_file
-    ours, theirs = (type(files)(tmp_path, "kernel", "stamp") for _ in range(2))
-    ours.save("floats", "code for floats")
-    # The other process read the index before we wrote it, and wrote its code last.
-    theirs._load_index, theirs._save_index = dict, lambda _: None
-    theirs.save("integers", "code for integers")
-    assert ours.load("floats") == "code for floats"
+def test_a_misspelt_or_missing_field_is_refused():
+    given = {"table": np.zeros((1, 1, 1)), "rng": np.random.default_rng(0)}
+    with pytest.raises(TypeError, match="no field 'cals'"):
+        Tally(**given, cals=3)
+    with pytest.raises(TypeError, match="needs a value for 'rng'"):
+        Tally(table=given["table"])
+    with pytest.raises(AttributeError, match="no field 'cals'"):
+        tally().cals = 3

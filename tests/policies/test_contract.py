@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from every import CLASSES, POLICIES, each, every_learner, every_policy, one_hot, play, shelf
+from every import CLASSES, POLICIES, each, every_learner, every_policy, label, one_hot, play, shelf
 from scipy.stats import chisquare
 
 import kinrank
@@ -20,9 +20,9 @@ def test_the_suite_finds_every_policy():
 
 @every_policy
 def test_one_seed_gives_one_history(policy):
-    first, again, other = (play(Ranker(shelf(), policy, seed=seed), 60) for seed in (1, 1, 2))
-    assert first == again
-    assert first != other or "UCB" in repr(policy) or "CLUB" in repr(policy)
+    twins = np.tile(shelf(15), (2, 1))  # ties give even a deterministic policy a random choice
+    first, again, other = (play(Ranker(twins, policy, seed=seed), 60) for seed in (1, 1, 2))
+    assert first == again != other
 
 
 @every_policy
@@ -158,12 +158,24 @@ def test_a_bad_call_names_its_cause_and_changes_nothing(policy):
     assert play(tried, 20) == play(spared, 20)
 
 
-@every_policy
+SETTINGS = [(policy, field.name) for policy in POLICIES for field in dataclasses.fields(policy)]
+
+
+@pytest.mark.parametrize(
+    ("policy", "setting"), SETTINGS, ids=lambda x: x if type(x) is str else label(x)
+)
 @pytest.mark.parametrize("bad", [-1, math.nan, math.inf, "1", None])
-def test_a_degenerate_setting_is_refused(policy, bad):
-    for field in dataclasses.fields(policy):
-        with pytest.raises(ValueError, match=field.name):
-            dataclasses.replace(policy, **{field.name: bad})
+def test_a_degenerate_setting_is_refused(policy, setting, bad):
+    with pytest.raises(ValueError, match=setting):
+        dataclasses.replace(policy, **{setting: bad})
+
+
+@every_policy
+@pytest.mark.parametrize("features", [np.zeros((3, 2)), np.ones((1, 1)), 1e12 * np.eye(3)])
+def test_degenerate_features_leave_estimates_finite(policy, features):
+    ranker = Ranker(features, policy, seed=0)
+    assert {len(items) for items, _ in play(ranker, 50)} == {len(features)}
+    assert np.isfinite(list(ranker.predict("ann").values())).all()
 
 
 OTHER_VALUES = {

@@ -88,6 +88,39 @@ def test_wide_embeddings_are_cut_down_to_their_principal_axes():
     assert ours < featureless / 2
 
 
+@pytest.mark.parametrize(("features", "axes"), [(1, 0), (3, 0), (61, 0), (63, 0), (64, 63)])
+def test_principal_axes_start_past_63_features(features, axes):
+    basis = Ranker(shelf(80, features))._core._engine.model.basis
+    assert (len(basis.axes), basis.count) == (axes, 1 + min(features, 63))
+
+
+@pytest.mark.parametrize("first_items", [1, 3])
+def test_after_a_tiny_first_catalogue_every_feature_of_later_items_counts(first_items):
+    ranker = Ranker(np.eye(100)[:first_items], seed=0)
+    ranker.add_items({"twin": np.eye(100)[0]})
+    later = {
+        f"{kind} {i}": row for kind in ("shown", "unshown") for i, row in enumerate(np.eye(100))
+    }
+    with pytest.warns(UserWarning, match="too small to choose"):
+        ranker.add_items(later)
+    for liked in (3, 20, 50, 99):
+        for _ in range(30):
+            ranker.observe(liked, {f"shown {i}": i == liked for i in (3, 20, 50, 99)})
+    for liked in (3, 20, 50, 99):
+        estimates = ranker.predict(liked)
+        assert max(range(100), key=lambda i: estimates[f"unshown {i}"]) == liked
+
+
+def test_the_place_of_a_constant_column_makes_no_difference():
+    varying, constant = shelf(12, 2), np.ones((12, 1))
+    first, last = (Ranker(np.hstack(p), seed=0) for p in ([constant, varying], [varying, constant]))
+    for step in range(600):
+        user = step % 6
+        for ranker in (first, last):
+            ranker.observe(user, {i: varying[i, user % 2] > 0.7 for i in range(step % 9, 12, 3)})
+    assert first.predict(0) == pytest.approx(last.predict(0), abs=1e-9)
+
+
 @pytest.mark.parametrize("features", ["noise", "equal"])
 def test_useless_features_do_no_harm(features):
     rng = np.random.default_rng(0)

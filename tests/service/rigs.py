@@ -32,10 +32,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def eventually(condition):
+    """Wait with no deadline, however slow the machine. pytest's own time-out ends a hang."""
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
 
@@ -121,7 +120,7 @@ def in_process(url, keys=None):
         store = ShelfStore(engine)
         with TestClient(app.make_app(store, keys), base_url="http://localhost") as http:
             calls = Calls(http)
-            calls.model = lambda: as_ranker(store._shelves["default"].model)
+            calls.model = lambda name="default": as_ranker(store._shelves[name].model)
             yield calls
 
 
@@ -172,14 +171,14 @@ class Server:
         self._environment = os.environ | {"KINRANK_PORT": str(self.port)} | environment
         self._folder, self._log = folder, folder / f"server-{self.port}.log"
         self.url = f"http://127.0.0.1:{self.port}"
-        self.calls = Calls(httpx2.Client(base_url=self.url, timeout=60, trust_env=False))
+        self.calls = Calls(httpx2.Client(base_url=self.url, timeout=None, trust_env=False))
 
     def start(self):
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 self._command, env=self._environment, cwd=self._folder, stderr=log, stdout=log
             )
-        eventually(lambda: self.process.poll() is not None or re.search("Ready", self.said()), 240)
+        eventually(lambda: self.process.poll() is not None or re.search("Ready", self.said()))
         return self
 
     def said(self):

@@ -1,9 +1,14 @@
 """Keys, origins and limits."""
 
 import pytest
+from fastapi import Depends, FastAPI, HTTPException, Response
 from rigs import KEYS, SHELF, in_process
+from starlette.testclient import TestClient
 
-from kinrank.service.http.keys import Keys
+from kinrank.service.http import bodies
+from kinrank.service.http.fast_route import FastRoute
+from kinrank.service.http.keys import Access, Keys
+from kinrank.service.http.route_table import UNDECLARED
 from kinrank.service.shelves import worker
 
 CLIENT, ADMIN = KEYS.values()
@@ -26,6 +31,8 @@ def test_each_key_opens_its_own_routes(url):
             ("DELETE", f"{SHELF}/items/rank", None),
             ("DELETE", f"{SHELF}/users/feedback", None),
             ("GET", "/metrics", None),
+            ("DELETE", SHELF, None),
+            ("POST", f"{SHELF}/restore", None),
         ]:
             assert statuses(method, path, body) == [401, 401, 403, 200], path
         bodies = {"rank": {}, "feedback": {"ranking_id": "1"}, "observations": {"rewards": {}}}
@@ -33,6 +40,31 @@ def test_each_key_opens_its_own_routes(url):
             assert statuses("POST", f"{SHELF}/{route}", body) == [401, 401, 200, 200]
         assert statuses("GET", "/") == [401, 401, 401, 200]
         assert statuses("GET", "/healthz") == statuses("GET", "/docs") == [200] * 4
+
+
+def test_access_follows_each_routes_declaration_and_not_the_shape_of_its_path(tmp_path):
+    with in_process(f"sqlite:///{tmp_path}/db", Keys(CLIENT, ADMIN)) as service:
+        app, client = service.http.app, {"Authorization": f"Bearer {CLIENT}"}
+        table = app.state.routes
+        assert all(table.rule_of(route) is not UNDECLARED for route in app.routes)
+        table.route("POST", "/v1/shelves/{shelf}/deeper/path", Access.CLIENT)(lambda: 1)
+        table.route("POST", "/v1/other/{shelf}/rank", Access.ADMIN)(lambda: 1)
+        app.post("/v1/undeclared/{shelf}/rank")(lambda: 1)
+        paths = ["shelves/s/deeper/path", "other/s/rank", "undeclared/s/rank", "none/s/rank"]
+        statuses = [service.http.post(f"/v1/{path}", headers=client).status_code for path in paths]
+        assert statuses == [200, 403, 403, 403]
+
+
+def test_the_fast_route_runs_the_frameworks_dependencies():
+    def closed():
+        raise HTTPException(418)
+
+    async def rank(shelf: str, body: bodies.Rank):
+        return Response()
+
+    app = FastAPI(dependencies=[Depends(closed)])
+    app.router.add_api_route("/{shelf}", rank, methods=["POST"], route_class_override=FastRoute)
+    assert TestClient(app).post("/default", json={}).status_code == 418
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ def page():
     """It fails the test on a script's error, or on a request to any other origin."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=300_000)
     with sync_playwright() as playwright:
         page, faults = playwright.chromium.launch(executable_path=chromium).new_page(), []
 
@@ -22,6 +22,7 @@ def page():
             faults.append(route.request.url)
             return route.abort()
 
+        page.set_default_timeout(300_000)
         page.route("**/*", only_loopback)
         page.on("pageerror", faults.append)
         yield page

@@ -1,58 +1,155 @@
-"""A database of each version opens. Run this file as a script to keep one of a new version."""
+"""A database of each released schema opens, and goes on as it would have.
 
+The archives are never written again. For a new schema, this adds one:
+
+    PYTHONPATH=tests:tests/service python tests/service/test_databases.py versionN.zip
+"""
+
+import functools
 import itertools
+import json
+import sys
 import tempfile
 import time
-import types
 import zipfile
 from pathlib import Path
 from unittest import mock
 
 import pytest
-from rigs import in_process, tallies
+import sqlalchemy as sa
+from every import shelf
+from rigs import Calls, in_process, tallies
 
 FOLDER = Path(__file__).parent / "databases"
 WRITTEN = 1.8e9
+ARCHIVES = sorted(FOLDER.glob("*.zip"))
+WITH_FACTS = [path for path in ARCHIVES if "facts.json" in zipfile.ZipFile(path).namelist()]
+SECONDS = itertools.count(1)
+# One is in a snapshot, one is a snapshot and later events, and one is events alone.
+TASTE_SHELVES = {"saved": None, "graph": "C4TS", "replayed": None}
 
 
-def clock_from(start):
-    """So that the files never grow older than their retention period."""
-    shift = start - time.time()
-    clock = types.SimpleNamespace(time=lambda: time.time() + shift)
-    return mock.patch("kinrank.service.shelves.transaction.time", clock)
+def clock_at(moment):
+    """A stopped clock, so that no window or retention period ends while a test runs."""
+    return mock.patch.object(time, "time", functools.partial(float, moment))
+
+
+def on(service, name):
+    return Calls(service.http, f"/v1/shelves/{name}")
 
 
 def fill(service):
     """A snapshot with open rankings, and later events of every kind."""
     service.stock(["A", "B", "D"], explore=0.25)
     service.feedback(service.rank(user="ann", candidates=["A"], ranking_id="first"), [0])
-    service.end_windows()
+    end_windows(service)
     service.rank(user="bob", candidates=["A"])
     service("DELETE", "/users/nobody")  # which writes a snapshot
-    service.end_windows()
+    end_windows(service)
     service("PUT", "/items", items=["C"])
     service("DELETE", "/items/D")
     service("POST", "/observations", user="ann", rewards={"B": 1})
     service.feedback(service.rank(candidates=["C"], ranking_id="open"))
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.zip")), ids=lambda path: path.stem)
-def test_an_old_database_opens(path, tmp_path):
+def end_windows(calls):
+    with clock_at(time.time() + next(SECONDS)):
+        calls.end_windows()
+
+
+def fill_tastes(calls, name, policy):
+    """Open rankings with no feedback, with a display, with a click, and with old features."""
+    calls.stock(dict(enumerate(shelf(6, 2).tolist())), policy=policy, half_life=40)
+    rankings = []
+    for step in range(12):
+        if name == "graph" and step == 6:
+            calls("DELETE", "/users/nobody")
+        rankings.append(calls.rank(user=step % 4, k=3))
+        if step % 3:
+            calls.feedback(rankings[-1], [0] * (step % 3 - 1), seen=2)
+    calls("PUT", "/items", items={"0": [0.9, 0.1]})
+    if name == "saved":
+        calls("DELETE", "/users/nobody")
+    return rankings
+
+
+def facts(service, name, rankings):
+    """A shelf's predictions, before and after a further click on each open ranking."""
+
+    def predictions():
+        return [p for user in (0, 1, None) for p in service.model(name).predict(user).values()]
+
+    calls = on(service, name)
+    stats, before = calls.stats(), predictions()
+    assert {calls.feedback(ranking, [2]) for ranking in rankings} == {"accepted"}
+    return {"stats": stats, "settings": calls("GET"), "predictions": before + predictions()}
+
+
+def copy_to_postgres(source, target):
+    """Build the same schema version there, and copy the rows."""
+    from alembic import command
+
+    from kinrank.service.storage import database
+
+    engines = [
+        sa.create_engine(u.replace("postgresql", "postgresql+psycopg")) for u in (source, target)
+    ]
+    with engines[0].begin() as reading, engines[1].begin() as writing:
+        version = reading.scalar(sa.text("SELECT version_num FROM kinrank_version"))
+        command.upgrade(database.migration_settings(writing), version)
+        for name in ("kinrank_shelves", "kinrank_events", "kinrank_snapshots"):
+            rows = reading.execute(sa.text(f"SELECT * FROM {name}")).mappings().all()
+            writing.execute(sa.insert(sa.Table(name, sa.MetaData(), autoload_with=writing)), rows)
+    for engine in engines:
+        engine.dispose()
+
+
+@pytest.fixture
+def old(path, url, tmp_path):
     zipfile.ZipFile(path).extractall(tmp_path)
-    with clock_from(WRITTEN + 100), in_process(f"sqlite:///{tmp_path / 'shelf.db'}") as service:
-        assert service("GET")["explore"] == 0.25
-        assert (service.stats()["rankings"], service.stats()["open"]) == (3, 1)
-        assert tallies(service.model()) == {"A": (2, 1), "B": (1, 1), "C": (1, 0)}
-        assert service.feedback({"ranking_id": "first", "items": ["A"]}, [0]) == "duplicate"
-        assert service.feedback({"ranking_id": "open", "items": ["C"]}, [0]) == "accepted"
-        assert tallies(service.model())["C"] == (1, 1)
+    if "postgresql" in url:
+        copy_to_postgres(f"sqlite:///{tmp_path / 'shelf.db'}", url)
+    with clock_at(WRITTEN + 100), in_process(url) as service:
+        yield service
+
+
+@pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.stem)
+def test_an_old_database_opens(old):
+    old("DELETE")
+    old("PUT")
+    old("DELETE", "?purge=true")
+    assert old("POST", "/restore")["explore"] == 0.25
+    assert (old.stats()["rankings"], old.stats()["open"]) == (3, 1)
+    assert tallies(old.model()) == {"A": (2, 1), "B": (1, 1), "C": (1, 0)}
+    assert old.feedback({"ranking_id": "first", "items": ["A"]}, [0]) == "duplicate"
+    assert old.feedback({"ranking_id": "open", "items": ["C"]}, [0]) == "accepted"
+    assert tallies(old.model())["C"] == (1, 1)
+
+
+@pytest.mark.parametrize("path", WITH_FACTS, ids=lambda path: path.stem)
+def test_old_open_rankings_teach_what_they_would_have(old, tmp_path):
+    recorded = json.loads((tmp_path / "facts.json").read_text())
+    for name in TASTE_SHELVES:
+        rankings, expected = recorded[name]
+        found = facts(old, name, rankings)
+        assert found["predictions"] == pytest.approx(expected["predictions"], abs=1e-9), name
+        assert found["stats"] == expected["stats"]
+        assert found["settings"].items() >= expected["settings"].items()
+
+
+def write_archive(path):
+    with tempfile.TemporaryDirectory() as folder, clock_at(WRITTEN):
+        url, database = f"sqlite:///{folder}/shelf.db", Path(folder, "shelf.db")
+        with in_process(url) as service:
+            shown = {n: fill_tastes(on(service, n), n, p) for n, p in TASTE_SHELVES.items()}
+            fill(service)
+        stored = database.read_bytes()
+        with in_process(url) as service:
+            recorded = {n: (rankings, facts(service, n, rankings)) for n, rankings in shown.items()}
+    with zipfile.ZipFile(path, "x", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("shelf.db", stored)
+        archive.writestr("facts.json", json.dumps(recorded))
 
 
 if __name__ == "__main__":
-    names = (FOLDER / f"version{number}.zip" for number in itertools.count(1))
-    with tempfile.TemporaryDirectory() as scratch:
-        with clock_from(WRITTEN), in_process(f"sqlite:///{scratch}/shelf.db") as service:
-            fill(service)
-        new = next(name for name in names if not name.exists())
-        with zipfile.ZipFile(new, "x", zipfile.ZIP_DEFLATED) as archive:
-            archive.write(Path(scratch, "shelf.db"), "shelf.db")
+    write_archive(FOLDER / sys.argv[1])

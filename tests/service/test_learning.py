@@ -39,7 +39,9 @@ def by_library(scene, seed, policy=None):
 
 
 def by_http(scene, seed, service, confirm):
-    service.stock(dict(enumerate(scene.vectors.tolist())), confirm_display=confirm)
+    service.stock(
+        dict(enumerate(scene.vectors.tolist())), confirm_display=confirm, feedback_window=86_400
+    )
     engine = service.model()._core._engine
     engine.ranking_rng, engine.learning_rng = random_streams(seed)
 

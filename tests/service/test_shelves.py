@@ -17,6 +17,8 @@ from rigs import (
     tallies,
 )
 
+import kinrank
+from kinrank.service.shelves import snapshot, transaction
 from kinrank.service.storage import database, schema
 
 ROWS = [
@@ -47,6 +49,22 @@ def test_a_shelf_is_made_changed_and_deleted(service):
     assert service.http.get("/v1/shelves").json() == ["other"]
     service.stock(["y"])
     assert (service.feedback(ranking), service.stats()["rankings"]) == ("unknown", 0)
+
+
+def test_a_stored_shelf_keeps_the_default_policy_that_it_started_with(url, monkeypatch):
+    with monkeypatch.context() as earlier_release, in_process(url) as service:
+        earlier_release.setattr(transaction, "default_policy", lambda items: kinrank.UCB1(c=3))
+        service.stock(ROWS)
+    with in_process(url) as service:
+        assert service("GET")["policy"] == {"type": "UCB1", "c": 3}
+
+
+def test_a_snapshot_from_a_newer_release_is_refused(service, url, monkeypatch):
+    service.stock(ROWS)
+    monkeypatch.setattr(snapshot, "SNAPSHOT_VERSION", 99)
+    service("DELETE", "/users/nobody")
+    with pytest.raises(ValueError, match="version 99, from a newer kinrank"):
+        stored(url)
 
 
 def test_items_come_and_go(service):

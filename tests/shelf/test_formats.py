@@ -1,73 +1,114 @@
-"""Files of every released format keep opening, whole. They are never written again.
+"""Files of every released format open, and go on learning as they would have.
 
-For a new format, `python tests/shelf/test_formats.py` adds its files.
+Each archive holds model files, and what the release that wrote them then did with each. They are
+never written again. For a new format, this adds one:
+
+    PYTHONPATH=tests python tests/shelf/test_formats.py versionN.zip
 """
 
 import json
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from every import CLASSES, play, shelf
 
 import kinrank
-from kinrank.persistence import model_file
-from kinrank.policies import POLICIES
 
 FOLDER = Path(__file__).parent / "formats"
 USERS = ["ann", 3, "stranger", None]
+ARCHIVES = sorted(FOLDER.glob("*.zip"))
+
+
+def predictions(ranker):
+    return [list(ranker.predict(user).items()) for user in USERS]
 
 
 def facts(ranker, ranking):
-    """What a ranker knows, and what it makes of an old ranking and a new table."""
-    found = {"clusters": list(ranker.clusters().items())}
-    found["known"] = [list(ranker.predict(user).items()) for user in USERS]
-    ranker.add_items(pl.DataFrame({"id": ["new"], "price": [2.5], "kind": ["y"]}))
+    """What a ranker knows, and what it makes of an old ranking, new items and more rounds."""
+    found = {"clusters": list(ranker.clusters().items()), "known": predictions(ranker)}
+    if "a" in ranker.predict():
+        ranker.add_items(pl.DataFrame({"id": ["new"], "price": [2.5], "kind": ["y"]}))
     ranker.feedback(kinrank.Ranking.from_json(ranking), seen=1)
     found["items"] = list(ranker.predict())
+    found["lists"] = [items for items, _ in play(ranker, 60, seed=1, users=[*USERS, "eve"])]
+    ranker.forget_user("eve")
+    found |= {"later clusters": list(ranker.clusters().items()), "later": predictions(ranker)}
     return json.loads(json.dumps(found))
 
 
-@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
-def test_an_old_file_opens(version, tmp_path):
-    with zipfile.ZipFile(FOLDER / f"version{version}.zip") as archive:
-        archive.extractall(tmp_path)
+def version_of(data):
+    return int.from_bytes(data[len(b"kinrank model\n") :][:4], "little")
+
+
+def test_every_format_has_an_archive_and_the_newest_has_every_policy(tmp_path):
+    kinrank.Ranker(["a"]).save(tmp_path / "model")
+    newest, names = version_of((tmp_path / "model").read_bytes()), {}
+    for archive in map(zipfile.ZipFile, ARCHIVES):
+        names.setdefault(version_of(archive.read("C4TS")), set()).update(archive.namelist())
+    assert sorted(names) == list(range(1, newest + 1))
+    assert names[newest] >= {kind.__name__ for kind in CLASSES}
+
+
+@pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_an_old_file_opens_and_goes_on_learning(path, saved_again, tmp_path):
+    zipfile.ZipFile(path).extractall(tmp_path)
     expectations = json.loads((tmp_path / "facts.json").read_text())
     assert len(expectations) >= 11
     for name, (ranking, expected) in expectations.items():
+        if saved_again:
+            kinrank.load(tmp_path / name).save(tmp_path / name)
         found = facts(kinrank.load(tmp_path / name), ranking)
-        for ours, theirs in zip(found.pop("known"), expected.pop("known"), strict=True):
-            assert dict(ours) == pytest.approx(dict(theirs)), name
-        assert found == expected, name
+        for fact, value in expected.items():
+            if fact in ("known", "later"):
+                value = [pytest.approx(dict(pairs), abs=1e-9) for pairs in value]
+                found[fact] = [dict(pairs) for pairs in found[fact]]
+            assert found[fact] == value, (name, fact)
 
 
-def write_archive():
-    sys.path.append(str(Path(__file__).parents[1]))
-    from every import play
-
+def rankers():
     table = pl.DataFrame({"id": list("abcde"), "price": [1, 2, 3, 4, 5], "kind": list("xxyyz")})
     items = kinrank.read_items(table, categories="kind")
-    policies = {name: kind() for name, kind in POLICIES.items()}
+    policies = {kind.__name__: kind() for kind in CLASSES}
     policies["per-user"] = kinrank.CascadeLinTS(per_user=True)
-    grid, expectations = kinrank.PositionBased([1, 0.7, 0.4]), {}
-    with zipfile.ZipFile(
-        FOLDER / f"version{model_file.VERSION}.zip", "x", zipfile.ZIP_LZMA
-    ) as archive:
-        for name, policy in policies.items():
-            ranker = kinrank.Ranker(
-                items, policy, seed=0, click_model=grid, explore=0.1, half_life=50
+    settings = {"click_model": kinrank.PositionBased([1, 0.7, 0.4]), "explore": 0.1}
+    for name, policy in policies.items():
+        yield name, kinrank.Ranker(items, policy, seed=0, half_life=50, **settings)
+    # These have padding, several clusters, and principal axes.
+    for policy in (kinrank.MixtureTS(), kinrank.C4TS(split=0.5)):
+        ranker = kinrank.Ranker(shelf(6, 2), policy, seed=0)
+        for user in np.tile(np.arange(8), 60).tolist():
+            ranker.observe(user, {item: (item + user) % 2 for item in range(6)})
+        assert len(set(ranker.clusters().values())) > 1
+        yield f"{type(policy).__name__}-clustered", ranker
+    yield "MixtureTS-wide", kinrank.Ranker((shelf(66, 64) > 0.1) * 1.0, seed=0)
+
+
+def write_archive(path):
+    expectations = {}
+    with (
+        zipfile.ZipFile(path, "x", zipfile.ZIP_LZMA) as archive,
+        tempfile.TemporaryDirectory() as t,
+    ):
+        for name, ranker in rankers():
+            play(
+                ranker,
+                3 if "wide" in name else 100,
+                users=["ann", "bob"] + USERS * ("wide" not in name),
             )
-            play(ranker, 100)
             ranking = ranker.rank("ann", 3).to_json()
             ranker.forget_user("bob")
-            ranker.remove_items("b")
-            ranker.save(FOLDER / name)
-            archive.writestr(name, (FOLDER / name).read_bytes())
-            (FOLDER / name).unlink()
+            ranker.remove_items(list(ranker.predict())[1])
+            ranker.save(Path(t, name))
+            archive.write(Path(t, name), name)
             expectations[name] = ranking, facts(ranker, ranking)
         archive.writestr("facts.json", json.dumps(expectations))
 
 
 if __name__ == "__main__":
-    write_archive()
+    write_archive(FOLDER / sys.argv[1])

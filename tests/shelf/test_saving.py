@@ -1,5 +1,7 @@
 """The model file."""
 
+import copy
+import dataclasses
 import io
 import json
 import os
@@ -60,6 +62,34 @@ def test_workers_with_their_own_seeds_rank_apart_and_learn_alike(policy, tmp_pat
         for ranker in (first, other):
             ranker.observe(("ann", "bob")[step % 2], {step % 30: 0.5})
     assert same(first, other)
+
+
+@dataclasses.dataclass(frozen=True)
+class Preset(kinrank.C4TS):
+    ridge: float = 3.0
+    note: str = "its own field"
+
+
+class Altered(kinrank.UCB1):
+    def _start(self, vectors):
+        return kinrank.KLUCB()._start(vectors)
+
+
+def test_a_subclass_that_changes_only_settings_loads_as_the_policy_it_extends(tmp_path):
+    ranker = Ranker(shelf(), Preset(split=2), seed=0)
+    play(ranker, 30)
+    ranker.save(tmp_path / "model")
+    loaded = kinrank.load(tmp_path / "model")
+    assert "C4TS(ridge=3.0, exploration=0.1, split=2.0" in repr(loaded)
+    assert play(loaded, 30) == play(ranker, 30)
+
+
+def test_a_subclass_with_its_own_behaviour_is_copied_but_refused_a_file(saved):
+    ranker, before = Ranker(shelf(), Altered(), seed=0), saved.read_bytes()
+    with pytest.raises(ValueError, match="Altered cannot be saved"):
+        ranker.save(saved)
+    assert (list(saved.parent.iterdir()), saved.read_bytes()) == ([saved], before)
+    assert play(copy.deepcopy(ranker), 60) == play(ranker, 60)
 
 
 def test_every_cut_and_every_changed_byte_is_noticed(saved):

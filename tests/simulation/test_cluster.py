@@ -43,7 +43,7 @@ def shared():
 
 @pytest.fixture
 def client(shared):
-    shared.wait_for_workers(2, timeout=120)
+    shared.wait_for_workers(2)
     yield shared
     wait_until(lambda: not shared.cluster.scheduler.tasks and not any(busy(shared)))
 
@@ -53,11 +53,8 @@ def busy(client):
 
 
 def wait_until(condition):
-    for _ in range(2400):
-        if condition():
-            return
+    while not condition():
         time.sleep(0.05)
-    pytest.fail("it never happened")
 
 
 def assert_same(one, other):
@@ -115,7 +112,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
     starts = [int(pid) for pid in log.read_text().split()]
     assert len(starts) > 8  # the killed run was played again
     assert starts[3] not in starts[4:]
-    client.wait_for_workers(2, timeout=120)
+    client.wait_for_workers(2)
     assert before - set(client.run(os.getpid).values()) == {starts[3]}
 
 

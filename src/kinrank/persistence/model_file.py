@@ -76,7 +76,7 @@ def write_contents(
 ) -> None:
     file.write((MAGIC + version.to_bytes(4, "little")).ljust(_BODY))
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    np.savez(file, allow_pickle=False, header=text, **arrays)
+    np.savez(file, allow_pickle=False, **arrays, header=text)
     digest = _digest(file)
     file.seek(_DIGEST)
     file.write(digest)

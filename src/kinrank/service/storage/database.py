@@ -92,11 +92,18 @@ def _engine(address: sa.URL, serving: bool) -> sa.Engine:
     return engine
 
 
-def _migrate(connection: sa.Connection, name: str, serving: bool) -> None:
+def migration_settings(connection: sa.Connection) -> config.Config:
+    """What Alembic needs to migrate this connection's database."""
     settings = config.Config(attributes={"connection": connection})
     folder = str(Path(__file__).with_name("migrations"))
     settings.set_main_option("script_location", folder.replace("%", "%%"))
-    known = [step.revision for step in script.ScriptDirectory(folder).walk_revisions()]
+    return settings
+
+
+def _migrate(connection: sa.Connection, name: str, serving: bool) -> None:
+    settings = migration_settings(connection)
+    steps = script.ScriptDirectory.from_config(settings).walk_revisions()
+    known = [step.revision for step in steps]
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATING)))
     options = {"version_table": "kinrank_version"}
