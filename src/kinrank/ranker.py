@@ -83,7 +83,7 @@ class Ranker:
                 request, and a policy that uses features then takes ids outside the catalogue too.
             exclude: Never choose these items.
         """
-        request = Request.checked(user, k, candidates, exclude)
+        request = Request(user, k, candidates, exclude)
         with self._lock:
             return self._core.rank(request)
 
@@ -107,12 +107,12 @@ class Ranker:
             raise ValueError(
                 f"ranking must be from rank or Ranking.from_json, not {checks.show(ranking)}"
             )
-        one: Any = clicked
-        plain = one is None or (type(one) in (int, str) and one in ranking.items)
-        if plain and seen is None and self._core.made(ranking):
+        plain = clicked is None or (type(clicked) in (int, str) and clicked in ranking.items)
+        if plain and seen is None and ranking._origin[0] is self._core.token:
             # Checking a list that this ranker made would cost more than learning from it.
+            slot = -1 if clicked is None else ranking.items.index(clicked)
             with self._lock:
-                self._core.learn_click(ranking, one)
+                self._core.learn_click(ranking, slot)
         else:
             feedback = Feedback.checked(ranking, clicked, seen)
             with self._lock:

@@ -20,7 +20,7 @@ CHANGES = {
     "remove": lambda core, _: core.remove_items([0, 2, 5]),
     "forget": lambda core, _: core.forget_user(3),
     "observe": lambda core, _: core.observe("new", dict.fromkeys(range(8), 1)),
-    "click": lambda core, ranking: core.learn_click(ranking, ranking.items[1]),
+    "click": lambda core, ranking: core.learn_click(ranking, 1),
     "feedback": lambda core, ranking: core.learn(Feedback.checked(ranking, ranking.items[0], 2)),
 }
 

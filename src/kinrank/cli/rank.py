@@ -20,7 +20,7 @@ def rank(
     """Rank from a saved model, which is left unchanged."""
     core = model_file.load(model, seed)
     usual = min(5, len(core.settings.weights) or 5)
-    ranking = core.rank(Request.checked(user, usual if k is None else k))
+    ranking = core.rank(Request(user, usual if k is None else k))
     if user is not None and user not in core.user_keys():
         say(f"The model does not know the user {user!r}, and ranks as for a newcomer.")
     if json:

@@ -62,7 +62,7 @@ class RankerCore:
         self._slots = len(settings.weights)
         self._subset = CandidateSet.empty(catalog.dim)
         self._buffer = CallBuffer(engine, catalog.dim * self.uses_features)
-        self._token = object()  # it marks the rankings that this core made
+        self.token = object()  # it marks the rankings that this core made
         _UNSEEDED.add(self)
 
     def __repr__(self) -> str:
@@ -146,7 +146,7 @@ class RankerCore:
         propensities = chances if self.settings.explore else None
         ranking = Ranking(new_id(), user, items, scores, propensities, vectors, unlisted)
         if items and not unlisted:
-            ranking.__dict__["_origin"] = self._token, places
+            ranking.__dict__["_origin"] = self.token, places
         return ranking
 
     def best_item(self) -> Id:
@@ -171,15 +171,14 @@ class RankerCore:
         self._learn_buffered(feedback.user, feedback.first_click())
         return Receipt(self._engine.log_decay, self._forecasts(self._engine.observations.count))
 
-    def made(self, ranking: Ranking) -> bool:
-        """Whether `learn_click` can take this ranking: it is this core's own, unchanged."""
-        return ranking._origin[0] is self._token
+    def learn_click(self, ranking: Ranking, slot: int) -> None:
+        """`learn` without its checks, for a list of this core's own that was displayed whole.
 
-    def learn_click(self, ranking: Ranking, clicked: Id | None) -> None:
-        """`learn` without its checks, for a list displayed whole that got at most one click."""
-        slot = -1 if clicked is None else ranking.items.index(clicked)
+        Such a ranking carries this core's `token`. A slot of −1 stands for no click.
+        """
         self._buffer.write_click(ranking._origin[1], ranking._vectors, slot)
-        self._learn_buffered(ranking.user, None if clicked is None else (ranking.id, slot, clicked))
+        click = None if slot < 0 else (ranking.id, slot, ranking.items[slot])
+        self._learn_buffered(ranking.user, click)
 
     def correct(self, receipt: Receipt, before: Feedback, after: Feedback) -> Receipt:
         """Amend what was learned from a list, now that more clicks or displayed slots are known.

@@ -1,8 +1,7 @@
 """A request for a list, and the items that it may choose from."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,31 +14,28 @@ from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
 
 
-@dataclasses.dataclass(slots=True)
 class Request:
-    """All that a caller says of the list that they want. It travels whole from route to core."""
+    """All that a caller says of the list that they want. It travels whole from route to core.
 
-    user: Id | None
-    k: int
+    It takes the arguments of `Ranker.rank`, and makes every check that needs no catalogue.
+    """
+
+    # Most requests leave these at their defaults, which then cost nothing.
     candidates: list[Any] | None = None
     vectors: Floats | None = None  # the candidates' features for this request alone
     exclude: Sequence[object] = ()
 
-    @classmethod
-    def checked(cls, user: Any, k: Any, candidates: Any = None, exclude: Any = None) -> Self:
-        """From the arguments of `Ranker.rank`. It checks all that needs no catalogue."""
-        if type(k) is not int or k < 1:
-            k = checks.whole("k", k, 1)
-        request = cls(None if user is None else as_id("user", user), k)
+    def __init__(self, user: Any, k: Any, candidates: Any = None, exclude: Any = None) -> None:
+        self.k: int = k if type(k) is int and k >= 1 else checks.whole("k", k, 1)
+        self.user = None if user is None else as_id("user", user)
         if exclude is not None:
-            request.exclude = one_or_many("exclude", exclude)
+            self.exclude = one_or_many("exclude", exclude)
         if candidates is None:
-            return request
+            return
         if isinstance(candidates, Mapping):
-            request.candidates, request.vectors, *_ = parse_items("candidates", candidates)
+            self.candidates, self.vectors, *_ = parse_items("candidates", candidates)
         else:
-            request.candidates = one_or_many("candidates", candidates)
-        return request
+            self.candidates = one_or_many("candidates", candidates)
 
 
 class Choices(NamedTuple):

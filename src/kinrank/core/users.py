@@ -36,8 +36,8 @@ class Users:
 
     def add(self, user: Id | None, number: int) -> None:
         """Give a newcomer what `next_number` returned. It is idempotent."""
-        self.ids[number : number + 1], self.numbers[str(user)] = [user], number
-        if self.free[-1:] == [number]:
+        self.ids[number : number + 1], self.numbers[str(user)] = (user,), number
+        if self.free and self.free[-1] == number:
             self.free.pop()
 
     def get_or_create(self, visitors: list[Id | None], visits: Ints) -> Ints:

@@ -49,7 +49,7 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
     async def rank(shelf: Name, body: bodies.Rank) -> Response:
         """The items to show, best first."""
         try:
-            request = Request.checked(body.user, body.k, body.candidates, body.exclude)
+            request = Request(body.user, body.k, body.candidates, body.exclude)
         except ValueError as error:
             raise RefusedError(422, str(error)) from None
         id = None if body.ranking_id is None else str(body.ranking_id)
