@@ -11,18 +11,18 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from kinrank.evaluation.adaptive_weights import regulars
+from kinrank.evaluation.adaptive_weights import users_with_enough_lists
 from kinrank.evaluation.lists import Lists, Mask, ratio, sums
 from kinrank.kernels.arrays import Floats, Ints
 
 GROUPS = 5  # the fifth slot stands for all below it too
-LEVEL = 0.01
-REGULAR = 500  # lists; with fewer, a learning logger makes the lower slots look better
+SIGNIFICANCE_LEVEL = 0.01
+MIN_USER_LISTS = 500  # lists; with fewer, a learning logger makes the lower slots look better
 TOLERANCE = 1.1  # a large log would show even a factor that harms no estimate
-BLUNT = 0.25  # a standard error of the log factor, beyond which a pass means little
+MAX_STANDARD_ERROR = 0.25  # a standard error of the log factor, beyond which a pass means little
 
 
-class Check(NamedTuple):
+class CascadeCheck(NamedTuple):
     factors: dict[int, float]  # an item's attraction in each slot from 2, over that in the first
     p_value: float
     error: float  # the least standard error of a factor's logarithm
@@ -34,10 +34,10 @@ class Check(NamedTuple):
             max(factor, self.floors[slot - 1] / factor) > TOLERANCE
             for slot, factor in self.factors.items()
         )
-        return large and self.p_value < LEVEL
+        return large and self.p_value < SIGNIFICANCE_LEVEL
 
     def describe(self) -> str:
-        if not self.fails and self.error > BLUNT:
+        if not self.fails and self.error > MAX_STANDARD_ERROR:
             return "too few items were clicked in several slots to check it"
         factors = ", ".join(f"{value:.2f} in slot {slot}" for slot, value in self.factors.items())
         last = " and below" * (GROUPS in self.factors)
@@ -45,7 +45,7 @@ class Check(NamedTuple):
         return f"an item's attraction, over that in slot 1, is {factors}{last} ({p_value})"
 
 
-def check_cascade(lists: Lists) -> Check:
+def check_cascade(lists: Lists) -> CascadeCheck:
     rows = np.flatnonzero(lists.examined)
     strata, weights, pooled = _strata(lists, rows)
     clicked, groups = lists.clicked[rows], np.minimum(lists.depth[rows], GROUPS - 1)
@@ -68,20 +68,22 @@ def check_cascade(lists: Lists) -> Check:
     variance += (shares.T * squares.sum(axis=1)) @ shares
     lower = 1 + np.flatnonzero(np.diag(variance)[1:] > 1e-6)
     if not lower.size:
-        return Check({}, 1.0, np.inf)
+        return CascadeCheck({}, 1.0, np.inf)
     variance, score = variance[np.ix_(lower, lower)], score[lower]
     statistic = score @ np.linalg.pinv(variance, 1e-9) @ score
     p_value = float(chdtrc(np.linalg.matrix_rank(variance, rtol=1e-9), max(0, statistic)))
     factors = _factors(mass, clicks, lower)
     named = dict(zip((lower + 1).tolist(), factors[lower].tolist(), strict=True))
     floors = 1 - pooled[kept].mean() * _depletion(lists)
-    return Check(named, p_value, float(np.diag(variance).max() ** -0.5), floors)
+    return CascadeCheck(named, p_value, float(np.diag(variance).max() ** -0.5), floors)
 
 
 def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
-    users, items, size = lists.user[lists.owner[rows]], lists.item[rows], len(lists.items)
+    users, items, size = lists.user[lists.list_of_row[rows]], lists.item[rows], len(lists.items)
     pairs = pl.Series(users * size + items).rank("dense").to_numpy().astype(np.int64)
-    pooled = (np.bincount(pairs)[pairs] < 2) | ~regulars(lists, REGULAR)[users]
+    pooled = (np.bincount(pairs)[pairs] < 2) | ~users_with_enough_lists(lists, MIN_USER_LISTS)[
+        users
+    ]
     weights = lists.weight[rows] * pooled
     # Scaled to add up to their effective number, so that a noisy pool does not drown the rest.
     weights *= ratio(sums(items, weights, size), sums(items, weights**2, size))[items]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kinrank.evaluation import reading
-from kinrank.evaluation.evaluate import LEAK, Judge
+from kinrank.evaluation.evaluate import LEAK, Evaluator
 from kinrank.evaluation.leakage import has_learned
 from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
@@ -137,7 +137,7 @@ def compare(
                 "The log has no timestamp and no numbered lists, so the part that is trained on "
                 "may not be the earlier one. Add a timestamp."
             )
-    judge, reports = Judge(later, notes), {}
+    evaluator, reports = Evaluator(later, notes), {}
     for name, target in parsed.items():
         own = []
         if isinstance(target, Ranker):
@@ -149,10 +149,10 @@ def compare(
                 target = copy.deepcopy(target)
                 target.learn(earlier.to_polars())
         try:
-            reports[name] = judge.report(target, allowed, own)
+            reports[name] = evaluator.report(target, allowed, own)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-    comparison = Comparison(reports, judge.notes, len(earlier or ()))
+    comparison = Comparison(reports, evaluator.notes, len(earlier or ()))
     for warning in comparison.warnings:
         warnings.warn(warning, stacklevel=2)
     return comparison

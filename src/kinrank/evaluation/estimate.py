@@ -32,8 +32,8 @@ class Support(NamedTuple):
         """Inverse propensities add up to `expected`, less what the logger could never show."""
         mean = float(weights.sum()) / expected
         error = math.sqrt(float(np.square(weights - weights.mean()).sum())) / expected
-        doubt = 3 * error + 3 * float(weights.max()) / expected
-        return cls(min(1.0, mean), max(0.0, 1 - mean - doubt), max(0.0, mean - doubt - 1))
+        margin = 3 * error + 3 * float(weights.max()) / expected
+        return cls(min(1.0, mean), max(0.0, 1 - mean - margin), max(0.0, mean - margin - 1))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,17 +80,19 @@ class Estimate:
         ours, theirs = self.interval, other.interval
         spread = math.sqrt(float(self.influence @ self.influence))
         spread *= math.sqrt(float(other.influence @ other.influence))
-        shared = float(self.influence @ other.influence) / spread if spread else 0.0
-        shared = min(shared, 0.0) if self.support.gap or other.support.gap else shared
+        correlation = float(self.influence @ other.influence) / spread if spread else 0.0
+        correlation = (
+            min(correlation, 0.0) if self.support.gap or other.support.gap else correlation
+        )
 
-        def arm(a: float, b: float) -> float:
-            return math.sqrt(max(0.0, a * a + b * b - 2 * shared * a * b))
+        def combined(a: float, b: float) -> float:
+            return math.sqrt(max(0.0, a * a + b * b - 2 * correlation * a * b))
 
         value = ours.value - theirs.value
         return Interval(
             value,
-            value - arm(ours.value - ours.low, theirs.high - theirs.value),
-            value + arm(ours.high - ours.value, theirs.value - theirs.low),
+            value - combined(ours.value - ours.low, theirs.high - theirs.value),
+            value + combined(ours.high - ours.value, theirs.value - theirs.low),
         )
 
 

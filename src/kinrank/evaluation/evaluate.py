@@ -60,22 +60,22 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
     allowed = targets.parse_candidates(candidates)
     parsed, notes = targets.parse_target("target", target, allowed), list[str]()
     lists = reading.read(read_log(log), notes)
-    judge = Judge(lists, notes)
+    evaluator = Evaluator(lists, notes)
     leaked = isinstance(parsed, Ranker) and has_learned(parsed, lists)
-    report = judge.report(parsed, allowed, [LEAK] * leaked)
+    report = evaluator.report(parsed, allowed, [LEAK] * leaked)
     for warning in report.warnings:
         warnings.warn(warning, stacklevel=2)
     return report
 
 
-class Judge:
+class Evaluator:
     """What a log says before any target is named."""
 
     def __init__(self, lists: Lists, notes: list[str]) -> None:
         self.notes = list(notes)
         self.lists = lists = reading.with_propensities(lists, self.notes)
         self.logged = ips.logged(lists)
-        self.check = check_cascade(lists) if len(lists.layers) > 1 else None
+        self.check = check_cascade(lists) if len(lists.rows_by_depth) > 1 else None
         if self.check and self.check.fails:
             self.notes.append(
                 f"The cascade assumption fails on this log: {self.check.describe()}. The cascade "
@@ -86,7 +86,7 @@ class Judge:
         self, target: targets.Target, candidates: list[str] | None, notes: list[str]
     ) -> Report:
         notes = [*self.notes, *notes]
-        found = self._estimates(targets.plan(self.lists, target, candidates, notes))
+        found = self._estimates(targets.align(self.lists, target, candidates, notes))
         usable = {
             name: found[name]
             for name in (FOR_SINGLE_SLOTS if self.lists.single else PREFERRED)
@@ -94,11 +94,11 @@ class Judge:
         }
         name = next(iter(usable), None)
         if name == "cascade":
-            name = self._second_opinion(usable, notes)
+            name = self._cascade_or_doubly_robust(usable, notes)
         if name is None:
             notes.append(self._why_no_support(found))
         else:
-            notes.extend(self._doubts(usable[name].clipped()))
+            notes.extend(self._precision_warnings(usable[name].clipped()))
         if name == "item_position_ips":
             notes.append(_BIASED)
         if (excess := max(e.support.excess for e in found.values()) if found else 0) > 0.05:
@@ -109,24 +109,24 @@ class Judge:
             )
         return Report(self.lists, self.logged, found, name, self.check, notes)
 
-    def _estimates(self, plan: targets.Plan) -> dict[str, Estimate]:
+    def _estimates(self, target: targets.TargetLists) -> dict[str, Estimate]:
         lists, found = self.lists, {}
         if not lists.single:
-            found["cascade"] = cascade(lists, plan)
+            found["cascade"] = cascade(lists, target)
         if lists.propensity is not None:
-            prefixes = ips.prefix_weights(lists, plan, lists.propensity)
+            prefixes = ips.prefix_weights(lists, target, lists.propensity)
             # Where the weights give out, only its model is left, if the log has fed that.
-            fed = "cascade" in found and found["cascade"].status != "no support"
-            bare = fed and prefixes.support.gap > LARGEST_GAP
-            found["doubly_robust"] = doubly_robust(lists, plan, prefixes, bare)
-            found["prefix_ips"] = ips.by_slot(lists, plan, prefixes)
-            found["list_ips"], found["self_normalised_ips"] = ips.by_list(lists, plan, prefixes)
+            model_has_data = "cascade" in found and found["cascade"].status != "no support"
+            model_only = model_has_data and prefixes.support.gap > LARGEST_GAP
+            found["doubly_robust"] = doubly_robust(lists, target, prefixes, model_only)
+            found["prefix_ips"] = ips.by_slot(lists, target, prefixes)
+            found["list_ips"], found["self_normalised_ips"] = ips.by_list(lists, target, prefixes)
         if lists.slot_propensity is not None:
-            slots = ips.slot_weights(lists, plan, lists.slot_propensity)
-            found["item_position_ips"] = ips.by_slot(lists, plan, slots)
+            slots = ips.slot_weights(lists, target, lists.slot_propensity)
+            found["item_position_ips"] = ips.by_slot(lists, target, slots)
         return found
 
-    def _second_opinion(self, usable: dict[str, Estimate], notes: list[str]) -> str:
+    def _cascade_or_doubly_robust(self, usable: dict[str, Estimate], notes: list[str]) -> str:
         """Give up the cascade's precision where the log refutes it and can do without."""
         robust = usable.get("doubly_robust")
         if robust is None or robust.effective_size < ENOUGH_LISTS:
@@ -159,16 +159,16 @@ class Judge:
         label = " The model-only estimate may mistake the logger's choices for users' tastes."
         return f"No support: {cause}. {_EXPLORE}{label * guess}"
 
-    def _doubts(self, estimate: Estimate) -> list[str]:
-        (_, low, high), lists, doubts = estimate.interval, self.lists, []
+    def _precision_warnings(self, estimate: Estimate) -> list[str]:
+        (_, low, high), lists, messages = estimate.interval, self.lists, []
         if estimate.support.gap >= 0.01:
-            doubts.append(
+            messages.append(
                 f"The log lacks what the target would show in {estimate.support.gap:.0%} of its "
                 f"{lists.unit}s, and the interval is widened for that. Use explore over all of "
                 "the target's items, or keep the target to the logged ones with candidates."
             )
         if estimate.clicks < FEW_CLICKS or estimate.effective_size < FEW_LISTS:
-            doubt = (
+            message = (
                 f"Too little data: the log has {self.logged.clicks:,} click(s), and "
                 f"{estimate.clicks:,} of them bear on the target, with an effective sample size of "
                 f"{estimate.effective_size:,.0f}. Its click rate could be anything from "
@@ -177,9 +177,9 @@ class Judge:
             if 0 < (rate := self.logged.value) < 1 and estimate.effective_size:
                 # A tenth of the rate is then two standard errors.
                 needed = len(lists) / estimate.effective_size * 400 * (1 - rate) / rate
-                doubt += (
+                message += (
                     f" To know it within a tenth takes about {float(f'{needed:.2g}'):,.0f} "
                     f"{lists.unit}s logged in this way."
                 )
-            doubts.append(doubt)
-        return doubts
+            messages.append(message)
+        return messages

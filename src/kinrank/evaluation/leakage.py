@@ -12,14 +12,14 @@ from kinrank.kernels.arrays import Ints
 from kinrank.ranker import Ranker, locked_core
 
 AGREEMENT = 0.8  # not all, since a later click may have come higher up
-FLUKE = 1e-4
+FALSE_ALARM_RATE = 1e-4
 
 
 def has_learned(ranker: Ranker, lists: Lists) -> bool:
     with locked_core(ranker) as core:
-        marks = core.click_digests()
+        sampled = core.click_digests()
     rows = np.flatnonzero(lists.first_click)
-    if not len(marks) or not len(rows):
+    if not len(sampled) or not len(rows):
         return False
     kinds, kind = np.unique(
         lists.slot[rows] * len(lists.items) + lists.item[rows], return_inverse=True
@@ -27,21 +27,25 @@ def has_learned(ranker: Ranker, lists: Lists) -> bool:
     places = (divmod(pair, len(lists.items)) for pair in kinds.tolist())
     clicks = np.array([click_digest(slot, lists.items[item]) for slot, item in places])[kind]
     shares = {click: count / len(rows) for click, count in Counter(clicks.tolist()).items()}
-    if _same_order(marks[:, 1], clicks, shares):
+    if _same_order(sampled[:, 1], clicks, shares):
         return True
-    ids = lists.ids.gather(lists.owner[rows])
-    return ids[0] != "" and _same_ids(marks, np.array([digest(id) for id in ids]), clicks, shares)
+    ids = lists.ids.gather(lists.list_of_row[rows])
+    return ids[0] != "" and _same_ids(sampled, np.array([digest(id) for id in ids]), clicks, shares)
 
 
-def _same_ids(marks: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
+def _same_ids(sampled: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
     """Two logs may both number their lists from 1, so the clicks have to agree as well."""
-    found = np.isin(ids, marks[:, 0])
-    ours = set(map(tuple, marks.tolist()))
+    found = np.isin(ids, sampled[:, 0])
+    ours = set(map(tuple, sampled.tolist()))
     agreeing = sum(pair in ours for pair in zip(ids[found], clicks[found], strict=True))
     if not agreeing or agreeing < AGREEMENT * found.sum():
         return False
-    luck = sum(shares.get(click, 0) for click in marks[np.isin(marks[:, 0], ids), 1].tolist())
-    return bool(bdtrc(agreeing - 1, int(found.sum()), min(1, luck / found.sum())) < FLUKE)
+    by_chance = sum(
+        shares.get(click, 0) for click in sampled[np.isin(sampled[:, 0], ids), 1].tolist()
+    )
+    return bool(
+        bdtrc(agreeing - 1, int(found.sum()), min(1, by_chance / found.sum())) < FALSE_ALARM_RATE
+    )
 
 
 def _same_order(sampled: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
@@ -52,6 +56,9 @@ def _same_order(sampled: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
     # Any fixed odd multipliers will do; the sums wrap around.
     mixer = np.random.default_rng(0).integers(2**62, size=RUN) * 2 + 1
     found = runs[np.isin(runs @ mixer, sliding_window_view(clicks, RUN) @ mixer)]
-    luck = np.array([np.prod([shares.get(click, 1) for click in run]) for run in found.tolist()])
-    # Over all runs and places, a fluke this unlikely is expected less than `FLUKE` times.
-    return bool((luck * len(clicks) * len(runs) < FLUKE / max(1, len(found))).any())
+    by_chance = np.array(
+        [np.prod([shares.get(click, 1) for click in run]) for run in found.tolist()]
+    )
+    # Over all runs and offsets, fewer than `FALSE_ALARM_RATE` chance matches this rare are
+    # expected.
+    return bool((by_chance * len(clicks) * len(runs) < FALSE_ALARM_RATE / max(1, len(found))).any())

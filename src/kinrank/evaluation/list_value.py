@@ -8,19 +8,19 @@ from kinrank.kernels.arrays import Floats
 
 def could_reach(lists: Lists) -> Mask:
     """The rows that a user came to the edge of: the one above was displayed, and none clicked."""
-    return np.asarray(lists.unanswered & (np.roll(lists.displayed, 1) | (lists.depth == 0)))
+    return np.asarray(lists.no_click_above & (np.roll(lists.displayed, 1) | (lists.depth == 0)))
 
 
 def reach(lists: Lists, rows: Mask) -> Floats:
     """For each depth, the chance that a user who came to its edge saw it, going by these rows."""
-    depths, size = lists.depth[rows], len(lists.layers)
+    depths, size = lists.depth[rows], len(lists.rows_by_depth)
     return 1 - ratio(sums(depths, ~lists.displayed[rows], size), sums(depths, rows[rows], size))
 
 
-def onward(lists: Lists, attraction: Floats, reached: Floats) -> tuple[Floats, Floats]:
+def click_chances(lists: Lists, attraction: Floats, reached: Floats) -> tuple[Floats, Floats]:
     """The chance of a click in each row or below it, and only below it, given none above."""
     here, below = np.zeros(len(attraction)), np.zeros(len(attraction))
-    for depth, rows in reversed(list(enumerate(lists.layers))):
+    for depth, rows in reversed(list(enumerate(lists.rows_by_depth))):
         own = attraction[rows]
         here[rows] = chance = reached[depth] * (own + (1 - own) * below[rows])
         if depth:

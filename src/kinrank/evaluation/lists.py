@@ -41,7 +41,7 @@ class Lists:
     def where(self, kept: Mask) -> Self:
         if kept.all():
             return self
-        rows = kept[self.owner]
+        rows = kept[self.list_of_row]
         return dataclasses.replace(
             self,
             ids=self.ids.filter(kept),
@@ -59,8 +59,8 @@ class Lists:
         """As a click log that keeps this order."""
         return pl.DataFrame(
             {
-                "ranking_id": self.owner,
-                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.owner]),
+                "ranking_id": self.list_of_row,
+                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.list_of_row]),
                 "position": self.slot + 1,
                 "item": pl.Series(self.items).gather(self.item),
                 "clicked": self.clicked,
@@ -74,7 +74,7 @@ class Lists:
         return np.cumsum(self.length) - self.length
 
     @cached_property
-    def owner(self) -> Ints:
+    def list_of_row(self) -> Ints:
         """Each row's list."""
         return np.arange(len(self)).repeat(self.length)
 
@@ -84,24 +84,24 @@ class Lists:
         return np.zeros_like(self.slot) if self.single else self.slot
 
     @cached_property
-    def layers(self) -> list[Ints]:
+    def rows_by_depth(self) -> list[Ints]:
         """The rows of each depth."""
         order = np.argsort(self.depth.astype(np.int16), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.depth))[:-1])
 
     @cached_property
-    def unanswered(self) -> Mask:
+    def no_click_above(self) -> Mask:
         """The rows with no click above them."""
         return np.asarray(self.above(self.clicked) == 0)
 
     @cached_property
     def examined(self) -> Mask:
-        return self.unanswered & self.displayed
+        return self.no_click_above & self.displayed
 
     @cached_property
     def first_click(self) -> Mask:
         """Whether a list was clicked depends on its first click alone."""
-        return self.unanswered & self.clicked
+        return self.no_click_above & self.clicked
 
     @cached_property
     def named(self) -> Mask:
@@ -129,12 +129,12 @@ class Lists:
     def above(self, flags: Mask) -> Ints:
         """How many of the rows above each, in its list, are flagged."""
         before = np.cumsum(flags, dtype=np.int64) - flags
-        return before - before[self.top][self.owner]
+        return before - before[self.top][self.list_of_row]
 
     def downward(self, values: Floats, step: Callable[[Floats, Floats], Floats]) -> Floats:
         """Accumulate from the top of each list: a row becomes `step(the one above, itself)`."""
         values = values.copy()
-        for rows in self.layers[1:]:
+        for rows in self.rows_by_depth[1:]:
             values[rows] = step(values[rows - 1], values[rows])
         return values
 

@@ -12,7 +12,7 @@ from kinrank.inputs.tables.log import Log
 
 CHANCES = ("propensity", "slot_propensity")
 LEAST_CHANCE = 1e-100  # so that the square of a weight is still a number
-TELLING = 30  # lists, before a pattern in all of them counts as a fault of the log
+MIN_CLICKED_LISTS = 30  # lists, before a pattern in all of them counts as a fault of the log
 
 
 def read(log: Log, notes: list[str]) -> Lists:
@@ -46,7 +46,7 @@ def read(log: Log, notes: list[str]) -> Lists:
     )
     # Whoever saw or clicked a slot has passed the ones above it.
     reached = np.maximum.reduceat(np.where(lists.displayed | lists.clicked, slot, -1), lists.top)
-    lists = dataclasses.replace(lists, displayed=slot <= reached[lists.owner])
+    lists = dataclasses.replace(lists, displayed=slot <= reached[lists.list_of_row])
     if not lists.single:
         why = "whose positions do not run 1, 2, 3 and so on, or that show an item twice"
         lists = _keep(lists, _well_formed(lists), why, notes)
@@ -68,7 +68,7 @@ def with_propensities(lists: Lists, notes: list[str]) -> Lists:
                 notes.append(f"Some cells of {name} are empty, so that column is not used.")
                 continue
             found[name] = getattr(lists, name)
-    if len(lists.layers) == 1:
+    if len(lists.rows_by_depth) == 1:
         # With no slots above, the two kinds are one.
         if found["slot_propensity"] is None and leading and lists.slot.any():
             notes.append(
@@ -95,9 +95,9 @@ def _merge_repeats(batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def _well_formed(lists: Lists) -> Mask:
-    misplaced = lists.slot != np.arange(len(lists.slot)) - lists.top[lists.owner]
+    misplaced = lists.slot != np.arange(len(lists.slot)) - lists.top[lists.list_of_row]
     good = np.asarray(lists.total(misplaced) == 0)
-    pairs = np.sort(lists.owner * len(lists.items) + lists.item)
+    pairs = np.sort(lists.list_of_row * len(lists.items) + lists.item)
     good[pairs[1:][pairs[1:] == pairs[:-1]] // len(lists.items)] = False
     return good
 
@@ -112,7 +112,7 @@ def _keep(lists: Lists, kept: Mask, why: str, notes: list[str]) -> Lists:
 
 def _signs_of_missing_rows(lists: Lists) -> list[str]:
     clicked = lists.total(lists.clicked) > 0
-    if clicked.sum() < TELLING:
+    if clicked.sum() < MIN_CLICKED_LISTS:
         return []
     if clicked.all():
         return [

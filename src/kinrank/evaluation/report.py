@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from kinrank.evaluation.assumption import Check
+from kinrank.evaluation.assumption import CascadeCheck
 from kinrank.evaluation.estimate import Estimate, Interval
 from kinrank.evaluation.lists import Lists
 
@@ -44,7 +44,7 @@ class Report:
         logged: Estimate,
         found: dict[str, Estimate],
         estimator: str | None,
-        check: Check | None,
+        check: CascadeCheck | None,
         warnings: Iterable[str],
     ) -> None:
         quoted = found[estimator].clipped() if estimator else None
@@ -128,7 +128,7 @@ def aligned(rows: Sequence[Sequence[str]], words: int) -> str:
 
 
 def _row(
-    name: str, estimate: Estimate | None, lists: Lists, check: Check | None
+    name: str, estimate: Estimate | None, lists: Lists, check: CascadeCheck | None
 ) -> dict[str, object]:
     assumption = _ON_SINGLE_SLOTS if lists.single and name != "cascade" else ASSUMPTIONS[name]
     row: dict[str, object] = {"estimator": name, "assumption": assumption}

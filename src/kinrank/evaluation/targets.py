@@ -21,14 +21,14 @@ from kinrank.ranker import Ranker, locked_core
 Target = Ranker | dict[str | None, list[str]]
 
 NONE = -1
-_STRANGERS = (
+_NO_KNOWN_USERS = (
     "The target knows none of the log's users, so it shows them all one list. Check that the log "
     "has a user column, and that its ids are written as the target's are."
 )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Plan:
+class TargetLists:
     """An entry is one slot of one user's target list."""
 
     size: Ints  # (users,) how many entries each has
@@ -84,9 +84,11 @@ def parse_target(field: str, target: Any, candidates: list[str] | None) -> Targe
     return parsed
 
 
-def plan(lists: Lists, target: Target, candidates: list[str] | None, notes: list[str]) -> Plan:
+def align(
+    lists: Lists, target: Target, candidates: list[str] | None, notes: list[str]
+) -> TargetLists:
     """Each user's target list is as long as their longest in the log, if it can be."""
-    user_of_row = lists.user[lists.owner]
+    user_of_row = lists.user[lists.list_of_row]
     longest = np.zeros(len(lists.users), np.int64)
     np.maximum.at(longest, user_of_row, lists.slot + 1)
     codes = {item: code for code, item in enumerate(lists.items)}
@@ -108,7 +110,7 @@ def plan(lists: Lists, target: Target, candidates: list[str] | None, notes: list
         pl.Series((user * len(codes) + item)[known]), pl.Series(known), default=NONE
     )
     slot = np.arange(len(user)) - start[user]
-    return Plan(size, user, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
+    return TargetLists(size, user, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
 
 
 def _parse_list(field: str, items: Any, allowed: set[str] | None) -> list[str]:
@@ -138,20 +140,20 @@ def _refuse_model_file(source: Any) -> None:
 def _unrecognised(known: Set[str], lists: Lists) -> list[str]:
     """A warning, if the log's users seem not to be spelled as the target's are."""
     if known and known.isdisjoint(lists.users):
-        return [_STRANGERS]
-    strangers = [user for user in lists.users if user is not None and user not in known]
-    absent = {_loosely(user): user for user in known - set(lists.users)} if strangers else {}
-    respelled = [user for user in strangers if _loosely(user) in absent]
+        return [_NO_KNOWN_USERS]
+    unknown_users = [user for user in lists.users if user is not None and user not in known]
+    absent = {_normalised(user): user for user in known - set(lists.users)} if unknown_users else {}
+    respelled = [user for user in unknown_users if _normalised(user) in absent]
     if len(respelled) <= 0.01 * len(lists.users):
         return []
-    ours, theirs = map(checks.show, (respelled[0], absent[_loosely(respelled[0])]))
+    ours, theirs = map(checks.show, (respelled[0], absent[_normalised(respelled[0])]))
     return [
         f"{len(respelled):,} of the log's users count as newcomers, but may be the target's in "
         f"another spelling, such as {ours} for {theirs}. Keep ids as text, out of spreadsheets."
     ]
 
 
-def _loosely(user: str) -> str:
+def _normalised(user: str) -> str:
     return user.lstrip("'+0").removesuffix(".0").casefold()
 
 
@@ -194,8 +196,8 @@ def _best(
         code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
         # The target shows one list to all the users that it does not know, so one stands for all.
         known = core.user_keys()
-        stranger = next((u for u in lists.users if u is not None and u not in known), None)
-        users = [user if user is None or user in known else stranger for user in lists.users]
+        unknown_user = next((u for u in lists.users if u is not None and u not in known), None)
+        users = [user if user is None or user in known else unknown_user for user in lists.users]
         k, tops, indifferent = min(int(longest.max()), len(positions)), {}, True
         for user in set(users):
             scores = core.estimates(user)[positions]

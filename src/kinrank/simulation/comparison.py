@@ -59,7 +59,7 @@ def simulate(
     >>> result.summary()["regret"][0] < 5
     True
     """
-    _check_entrants(world, policies)
+    _check_world_and_policies(world, policies)
     usual = world if isinstance(world, World) else World
     rounds = checks.whole("rounds", usual._rounds if rounds is None else rounds, 1, MOST_ROUNDS)
     k = checks.whole("k", usual._k if k is None else k, 1)
@@ -72,12 +72,12 @@ def simulate(
         raise ValueError(
             f"the grids' combinations × runs is {tuning_runs:,}; the limit is {MOST_RUNS:,}"
         )
-    entrants, places = _spread(policies)
-    plan = Plan(world, entrants, rounds, k, seed)
+    expanded, places = _expand_grids(policies)
+    plan = Plan(world, expanded, rounds, k, seed)
     cache = None if resume is None else RunCache(resume, plan)
 
     with (
-        _player(plan, workers, client) as play,
+        _backend(plan, workers, client) as play,
         progress_bar(tuning_runs + runs * len(policies), progress) as advance,
     ):
 
@@ -107,18 +107,18 @@ def simulate(
     return Result(f"{title}, k={k}", plan.checkpoints, traces, tunings)
 
 
-def _spread(policies: Mapping[str, Any]) -> tuple[list[Any], dict[str, range]]:
+def _expand_grids(policies: Mapping[str, Any]) -> tuple[list[Any], dict[str, range]]:
     """All that may be played, and each name's places in that list."""
-    entrants: list[Any] = []
+    expanded: list[Any] = []
     places = {}
     for name, policy in policies.items():
         candidates = policy._candidates if isinstance(policy, Grid) else [policy]
-        places[name] = range(len(entrants), len(entrants) + len(candidates))
-        entrants += candidates
-    return entrants, places
+        places[name] = range(len(expanded), len(expanded) + len(candidates))
+        expanded += candidates
+    return expanded, places
 
 
-def _player(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Play]:
+def _backend(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Play]:
     if client is None:
         return on_threads(plan, workers)
     try:
@@ -131,7 +131,7 @@ def _player(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Pla
     return on_cluster(plan, client)
 
 
-def _check_entrants(world: Any, policies: Any) -> None:
+def _check_world_and_policies(world: Any, policies: Any) -> None:
     if not (isinstance(world, World) or _is_own(world, World)):
         raise ValueError(
             f"world must be one such as kinrank.worlds.LowClick(), not {checks.show(world)}"
@@ -151,8 +151,6 @@ def _check_entrants(world: Any, policies: Any) -> None:
             )
 
 
-def _is_own(entrant: Any, ours: type) -> bool:
+def _is_own(value: Any, ours: type) -> bool:
     """Whether it is a user's factory, and not one of our classes with its brackets left off."""
-    return callable(entrant) and not (
-        isinstance(entrant, type) and issubclass(entrant, (ours, Grid))
-    )
+    return callable(value) and not (isinstance(value, type) and issubclass(value, (ours, Grid)))

@@ -79,8 +79,8 @@ def _checksum(path: Path, body: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + body).digest()
 
 
-def _state(entrant: Any) -> list[Any]:
-    return [type(entrant).__name__, vars(entrant)]
+def _state(world_or_policy: Any) -> list[Any]:
+    return [type(world_or_policy).__name__, vars(world_or_policy)]
 
 
 def _digest(value: Any) -> str:

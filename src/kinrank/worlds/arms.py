@@ -73,8 +73,8 @@ class Arms(World):
         means = rng.uniform(0.1, 0.9, self._count) if self._means is None else self._means
         clusters = self._clusters
         if isinstance(clusters, int):
-            dealt = rng.permutation(self._count).tolist()
-            clusters = [dealt[i : i + clusters] for i in range(0, self._count, clusters)]
+            shuffled = rng.permutation(self._count).tolist()
+            clusters = [shuffled[i : i + clusters] for i in range(0, self._count, clusters)]
         return Scene(
             np.eye(self._count),
             means[np.newaxis],

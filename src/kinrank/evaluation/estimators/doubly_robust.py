@@ -12,39 +12,41 @@ from kinrank.evaluation import list_value
 from kinrank.evaluation.estimate import Estimate, mean_of
 from kinrank.evaluation.estimators.ips import Weights
 from kinrank.evaluation.lists import Lists, Mask, sums
-from kinrank.evaluation.targets import NONE, Plan
+from kinrank.evaluation.targets import NONE, TargetLists
 from kinrank.kernels.arrays import Floats
 
 FOLDS = 4
 PRIOR = 30.0  # examinations that the rate of a wider group counts as
 
 
-def doubly_robust(lists: Lists, plan: Plan, prefixes: Weights, bare: bool) -> Estimate:
-    """With `bare` it is the model alone, since weights that have given out add only noise."""
+def doubly_robust(
+    lists: Lists, target: TargetLists, prefixes: Weights, model_only: bool
+) -> Estimate:
+    """With `model_only` it is the model alone, since weights that have given out add only noise."""
     fold_of, terms = np.arange(len(lists)) % FOLDS, np.zeros(len(lists))
-    edge, clicked = list_value.could_reach(lists), lists.first_click & plan.filled
-    weights = prefixes.values * (edge & plan.filled) * (not bare)
+    reachable, clicked = list_value.could_reach(lists), lists.first_click & target.filled
+    weights = prefixes.values * (reachable & target.filled) * (not model_only)
     for fold in range(min(FOLDS, len(lists))):
         held = fold_of == fold
-        rows = held[lists.owner]
-        attraction = plan.by_row(_attractions(lists, plan, ~rows))[rows]
-        part, reached = lists.where(held), list_value.reach(lists, edge & ~rows)
-        here, below = list_value.onward(part, attraction, reached)
+        rows = held[lists.list_of_row]
+        attraction = target.by_row(_attractions(lists, target, ~rows))[rows]
+        part, reached = lists.where(held), list_value.reach(lists, reachable & ~rows)
+        here, below = list_value.click_chances(part, attraction, reached)
         outcome = np.where(clicked[rows], 1.0, below * part.displayed)
         terms[held] = here[part.top] + part.total(weights[rows] * (outcome - here))
     clicks = int(np.count_nonzero(prefixes.values * clicked))
     estimate = mean_of(terms, prefixes.effective_size, clicks, prefixes.support)
-    return dataclasses.replace(estimate, model_only=bare)
+    return dataclasses.replace(estimate, model_only=model_only)
 
 
-def _attractions(lists: Lists, plan: Plan, rows: Mask) -> Floats:
+def _attractions(lists: Lists, target: TargetLists, rows: Mask) -> Floats:
     """Each entry's rate in these rows, shrunk to its item's, and that to the whole target's."""
     rows = rows & lists.examined
     overall = lists.clicked[rows].sum() / max(1, rows.sum())
-    rows &= plan.shown != NONE
-    clicks = sums(plan.shown[rows], lists.clicked[rows], len(plan.item))
-    counts = np.bincount(plan.shown[rows], minlength=len(plan.item)).astype(np.float64)
+    rows &= target.shown != NONE
+    clicks = sums(target.shown[rows], lists.clicked[rows], len(target.item))
+    counts = np.bincount(target.shown[rows], minlength=len(target.item)).astype(np.float64)
     common = (clicks.sum() + PRIOR * overall) / (counts.sum() + PRIOR)
-    items, size = plan.item + 1, len(lists.items) + 1
+    items, size = target.item + 1, len(lists.items) + 1
     by_item = (sums(items, clicks, size) + PRIOR * common) / (sums(items, counts, size) + PRIOR)
     return np.asarray((clicks + PRIOR * by_item[items]) / (counts + PRIOR))

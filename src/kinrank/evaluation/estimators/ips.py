@@ -6,10 +6,10 @@ import numpy as np
 
 from kinrank.evaluation.estimate import Estimate, Support, effective_size, mean_of
 from kinrank.evaluation.lists import Lists
-from kinrank.evaluation.targets import Plan
+from kinrank.evaluation.targets import TargetLists
 from kinrank.kernels.arrays import Floats
 
-HEAVIEST = 1e100
+MAX_WEIGHT = 1e100
 
 
 class Weights(NamedTuple):
@@ -20,14 +20,16 @@ class Weights(NamedTuple):
     support: Support
 
     @classmethod
-    def of(cls, lists: Lists, plan: Plan, values: Floats) -> Self:
+    def of(cls, lists: Lists, target: TargetLists, values: Floats) -> Self:
         """An estimate is only as good as its worst slot, in so far as lists have that slot."""
-        layers = [filled for rows in lists.layers if (filled := rows[plan.filled[rows]]).size]
-        if not layers:
+        rows_by_depth = [
+            filled for rows in lists.rows_by_depth if (filled := rows[target.filled[rows]]).size
+        ]
+        if not rows_by_depth:
             return cls(values, 0.0, Support(0.0, 1.0))
-        shares = np.array([len(rows) for rows in layers]) / len(lists)
-        coverage, gap, excess = np.array([Support.of(values[r], len(r)) for r in layers]).T
-        sizes = np.array([effective_size(values[rows]) for rows in layers])
+        shares = np.array([len(rows) for rows in rows_by_depth]) / len(lists)
+        coverage, gap, excess = np.array([Support.of(values[r], len(r)) for r in rows_by_depth]).T
+        sizes = np.array([effective_size(values[rows]) for rows in rows_by_depth])
         support = Support(
             float(coverage @ shares / shares.sum()), float(max(gap * shares)), float(excess.max())
         )
@@ -35,28 +37,28 @@ class Weights(NamedTuple):
         return cls(values, float(min((sizes / shares)[sizes > 0], default=0)), support)
 
 
-def prefix_weights(lists: Lists, plan: Plan, propensity: Floats) -> Weights:
+def prefix_weights(lists: Lists, target: TargetLists, propensity: Floats) -> Weights:
     """One over the chance of a list down to each slot, while it agrees with the target's."""
-    steps = np.where(plan.filled, plan.agrees / propensity, 1.0)
-    products = lists.downward(steps, lambda above, own: np.minimum(above * own, HEAVIEST))
-    return Weights.of(lists, plan, products)
+    steps = np.where(target.filled, target.agrees / propensity, 1.0)
+    products = lists.downward(steps, lambda above, own: np.minimum(above * own, MAX_WEIGHT))
+    return Weights.of(lists, target, products)
 
 
-def slot_weights(lists: Lists, plan: Plan, slot_propensity: Floats) -> Weights:
-    return Weights.of(lists, plan, plan.agrees / slot_propensity)
+def slot_weights(lists: Lists, target: TargetLists, slot_propensity: Floats) -> Weights:
+    return Weights.of(lists, target, target.agrees / slot_propensity)
 
 
-def by_slot(lists: Lists, plan: Plan, weights: Weights) -> Estimate:
+def by_slot(lists: Lists, target: TargetLists, weights: Weights) -> Estimate:
     """Each list's first click, by its own slot's weight: prefix or item-in-position IPS."""
-    earned = weights.values * (lists.first_click & plan.filled)
+    earned = weights.values * (lists.first_click & target.filled)
     clicks = int(np.count_nonzero(earned))
     return mean_of(lists.total(earned), weights.effective_size, clicks, weights.support)
 
 
-def by_list(lists: Lists, plan: Plan, prefixes: Weights) -> tuple[Estimate, Estimate]:
+def by_list(lists: Lists, target: TargetLists, prefixes: Weights) -> tuple[Estimate, Estimate]:
     """List IPS, and the same divided by the mean weight."""
     weights = prefixes.values[lists.top + lists.length - 1]
-    clicked = lists.total(lists.first_click & plan.filled)
+    clicked = lists.total(lists.first_click & target.filled)
     earned = weights * clicked
     facts = effective_size(weights), int(np.count_nonzero(earned)), Support.of(weights, len(lists))
     shares = weights / (weights.mean() or 1)

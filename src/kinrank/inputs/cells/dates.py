@@ -28,9 +28,9 @@ def day_comes_first(batches: Iterable[Column]) -> bool | None:
     """Whether 01/02/2024 is in February, going by the first date that can be read only one way."""
     for column in batches:
         pairs = column.values.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int8)
-        telling = pairs.filter(pl.max_horizontal(pl.all()) > 12)
-        if telling.height:
-            return bool(telling.item(0, 0) > 12)
+        unambiguous = pairs.filter(pl.max_horizontal(pl.all()) > 12)
+        if unambiguous.height:
+            return bool(unambiguous.item(0, 0) > 12)
     return None
 
 

@@ -24,10 +24,10 @@ def open_source(source: object, wanted: Wanted) -> Source:
     """Open a path or a table. The `wanted` columns tell the header from a title above it."""
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
-        with _explained(name):
+        with _as_value_error(name):
             opened = _open_file(Path(name).absolute(), name, wanted)
     else:
-        with _explained("the table"):
+        with _as_value_error("the table"):
             opened = open_frame(source)
     if len(opened.headers) > MAX_COLUMNS:
         raise ValueError(
@@ -35,7 +35,7 @@ def open_source(source: object, wanted: Wanted) -> Source:
         )
 
     def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
-        with _explained(opened.name):
+        with _as_value_error(opened.name):
             yield from opened.read(numbers)
 
     return replace(opened, read=read)
@@ -63,7 +63,7 @@ def _open_file(path: Path, name: str, wanted: Wanted) -> Source:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _as_value_error(name: str) -> Iterator[None]:
     """Give a library's complaint about a file the form of our other errors."""
     try:
         yield

@@ -136,7 +136,7 @@ class Column:
     values: pl.Series
     records: pl.Series
 
-    def holding(self, values: pl.Series) -> Self:
+    def with_values(self, values: pl.Series) -> Self:
         return replace(self, values=values)
 
     def refuse(self, bad: pl.Series, problem: str) -> None:

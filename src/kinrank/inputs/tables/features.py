@@ -117,7 +117,7 @@ def category_features(column: Column) -> Features:
 
 def _labels(cell: object) -> set[str]:
     if isinstance(cell, str):
-        cell = _spelled_list(cell) if cell.startswith("[") else cell.split("|")
+        cell = _parse_list(cell) if cell.startswith("[") else cell.split("|")
     parts = cell if isinstance(cell, list) else [cell]
     return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
 
@@ -135,7 +135,7 @@ def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
             return
 
 
-def _spelled_list(text: str) -> object:
+def _parse_list(text: str) -> object:
     """A list as JSON or pandas writes it; any other text in brackets is a plain value."""
     try:
         return ast.literal_eval(text)

@@ -65,11 +65,11 @@ class Items:
         is left out, with a warning. Any other difference is an error.
         """
         exact = {name: number for number, name in enumerate(self.feature_names)}
-        loose = {_loosely(name): number for name, number in exact.items()}
+        loose = {_normalised(name): number for name, number in exact.items()}
         categories = tuple(f"{fold(header)}=" for header in self._roles.get("categories", ()))
-        found = {name: exact.get(name, loose.get(_loosely(name))) for name in feature_names}
+        found = {name: exact.get(name, loose.get(_normalised(name))) for name in feature_names}
         absent = [name for name, number in found.items() if number is None]
-        if missing := [name for name in absent if not _loosely(name).startswith(categories)]:
+        if missing := [name for name in absent if not _normalised(name).startswith(categories)]:
             raise ValueError(
                 f"These items lack the catalogue's features {listed(missing)}. "
                 "Read them with the same features and categories."
@@ -77,9 +77,9 @@ class Items:
         taken = set(found.values())
         if unknown := [name for name, number in exact.items() if number not in taken]:
             problem = f"The catalogue has no feature {listed(unknown)}."
-            grouped = {_loosely(name).partition("=")[0] + "=" for name in feature_names}
+            grouped = {_normalised(name).partition("=")[0] + "=" for name in feature_names}
             known = tuple(grouped.intersection(categories))
-            if not all(_loosely(name).startswith(known) for name in unknown):
+            if not all(_normalised(name).startswith(known) for name in unknown):
                 raise ValueError(
                     f"{problem} Leave that out of these items, or start a catalogue that has it."
                 )
@@ -91,7 +91,7 @@ class Items:
         return vectors
 
 
-def _loosely(feature: str) -> str:
+def _normalised(feature: str) -> str:
     header, equals, value = feature.partition("=")
     return fold(header) + equals + value
 
@@ -130,7 +130,7 @@ def read_items(
         warnings.warn(message, stacklevel=2)
     others = [number for number in named if number != key and number not in grouped]
     if features is None:
-        kinds = _evident_features(table, {number: columns[number] for number in others})
+        kinds = _default_features(table, {number: columns[number] for number in others})
         for number in others:
             warn_of_units(columns[number])
     else:
@@ -203,7 +203,7 @@ def _unique_ids(column: Column) -> tuple[int | str, ...]:
     repeated = ~ids.is_first_distinct()
     if repeated.any():
         first = column.records.filter(ids == ids.filter(repeated)[0])[0]
-        column.holding(ids).refuse(
+        column.with_values(ids).refuse(
             repeated, f"is already the id in {column.source.place(first)}. Keep one of the rows."
         )
     if column.source.typed and column.values.dtype == pl.String:
@@ -211,7 +211,7 @@ def _unique_ids(column: Column) -> tuple[int | str, ...]:
     return plain_ids(ids)
 
 
-def _evident_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
+def _default_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
     """The kind of each column that is a feature without being named as one."""
     id_names = set(map(fold, _ID_NAMES))
     kinds: dict[int, str] = {

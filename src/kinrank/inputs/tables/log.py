@@ -152,7 +152,7 @@ def to_positions(column: Column) -> pl.Series:
 def _propensities(column: Column) -> pl.Series:
     # No chance has thousands, so a comma can only be a decimal mark.
     if column.values.dtype == pl.String:
-        numbers = to_numbers(column.holding(column.values.str.replace(",", ".", literal=True)))
+        numbers = to_numbers(column.with_values(column.values.str.replace(",", ".", literal=True)))
     else:
         numbers = to_numbers(column)
     column.refuse(

@@ -52,7 +52,7 @@ def in_order(
                 log = _staged(database, folder, float_ids)
                 uneven = not ordered and not screen.passes()
                 if uneven:
-                    _survey_rankings(database, log.columns, refuse)
+                    _check_rankings(database, log.columns, refuse)
                 rows = log if ordered else database.sql(_sorting(log, uneven))
                 for batch in rows.to_arrow_reader(_FETCH_ROWS):
                     yield pl.DataFrame(batch)
@@ -75,7 +75,7 @@ def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tupl
         # Integers sort several times as fast as text.
         ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
         compact = frame.with_columns(column for column in ids if column is not None)
-        if ordered and not _goes_on_in_order(last, compact):
+        if ordered and not _continues_in_order(last, compact):
             ordered = False
             for path in folder.glob("*.parquet"):
                 screen.add(pl.read_parquet(path, glob=False).cast(frame.schema))
@@ -87,7 +87,7 @@ def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tupl
     return row_bytes, ordered
 
 
-def _goes_on_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
+def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
     """Whether ranking ids count up with time, and each has one user and rising positions."""
     alike = last is None or last.schema == frame.schema
     if not alike or frame.schema.get("ranking_id") != pl.Int64:
@@ -137,7 +137,7 @@ def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
     return f"SELECT log.* FROM {tables} ORDER BY {', '.join(keys)}"
 
 
-def _survey_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> None:
+def _check_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> None:
     """Refuse a ranking that cannot be one, and list in `uneven` those with several timestamps."""
     user = 'hash("user")' if "user" in names else "0"  # Unlike min and max, hash counts a null.
     time = "timestamp" if "timestamp" in names else "0"

@@ -16,7 +16,7 @@ from distributed import Client, Future, KilledWorker, Security, as_completed, co
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import Policy
-from kinrank.simulation.backends.dask_worker import Parcel, other_source, play_job
+from kinrank.simulation.backends.dask_worker import SharedPlan, play_job, source_mismatch
 from kinrank.simulation.plan import Job, Plan, Play
 from kinrank.simulation.source import source_digest
 from kinrank.worlds.base import World
@@ -34,7 +34,7 @@ def on_cluster(plan: Plan, given: Any) -> Iterator[Play]:
         # Unlike scattered data, a task's result outlives the workers that hold it: the scheduler
         # makes it again. So the plan is one large task on purpose.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            sent = client.submit(functools.partial(Parcel, plan), key=f"kinrank_plan-{sweep}")
+            sent = client.submit(functools.partial(SharedPlan, plan), key=f"kinrank_plan-{sweep}")
         futures: list[Future[Any]] = [sent]
 
         def play(jobs: Sequence[Job]) -> Iterator[tuple[Job, Floats]]:
@@ -45,7 +45,7 @@ def on_cluster(plan: Plan, given: Any) -> Iterator[Play]:
                 play_job,
                 *zip(*jobs, strict=True),
                 key=list(named),
-                parcel=sent,
+                shared_plan=sent,
                 source=source_digest(),
             )
             futures.extend(tasks)
@@ -74,7 +74,7 @@ def _connected(given: Any) -> Iterator[Client]:
         )
     try:
         with ThreadPoolExecutor(1) as apart:  # a notebook's own thread already runs a loop
-            apart.submit(asyncio.run, _greet(given)).result()
+            apart.submit(asyncio.run, _handshake(given)).result()
         client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise ConnectionError(
@@ -88,7 +88,7 @@ def _connected(given: Any) -> Iterator[Client]:
         yield client
 
 
-async def _greet(address: str) -> None:
+async def _handshake(address: str) -> None:
     """A `Client` would wait for ever on a port that accepts and then says nothing."""
     async with asyncio.timeout(CONNECT_SECONDS):
         (await connect(address, **Security().get_connection_args("client"))).abort()
@@ -99,14 +99,14 @@ def _check_sources(client: Client) -> None:
     try:
         client.run_on_scheduler(source_digest)
     except ImportError as error:
-        raise other_source("the scheduler", error) from None
+        raise source_mismatch("the scheduler", error) from None
     answers = client.run(source_digest, on_error="return")
     if not answers:
         warnings.warn("the Dask cluster has no workers yet; waiting for one", stacklevel=1)
     for address, answer in answers.items():
         # A worker that does not answer is on its way out.
         if answer != source_digest() and not isinstance(answer, OSError):
-            raise other_source(f"the worker at {address}", answer)
+            raise source_mismatch(f"the worker at {address}", answer)
 
 
 def _check_own_code(client: Client, plan: Plan) -> None:

@@ -13,7 +13,7 @@ from kinrank.simulation.source import source_digest
 WATCH_SECONDS = 0.2
 
 
-class Parcel:
+class SharedPlan:
     """A plan as Dask carries it. Each worker starts all its runs from one `Starter`."""
 
     def __init__(self, plan: Plan) -> None:
@@ -22,7 +22,7 @@ class Parcel:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._plan,)
+        return SharedPlan, (self._plan,)
 
     def starter(self, threads: int) -> Starter:
         with self._lock:
@@ -31,10 +31,10 @@ class Parcel:
             return self._starter
 
 
-def play_job(policy: int, run: int, parcel: Parcel, source: str) -> Floats:
+def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Floats:
     worker = get_worker()
     if source != source_digest():  # it joined after the client's own check
-        raise other_source(f"the worker at {worker.address}")
+        raise source_mismatch(f"the worker at {worker.address}")
     task = worker.state.tasks[worker.get_current_task()]
     halt, done = np.zeros(1, np.uint8), threading.Event()
 
@@ -46,7 +46,7 @@ def play_job(policy: int, run: int, parcel: Parcel, source: str) -> Floats:
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        trace = parcel.starter(worker.state.nthreads).trace(Job(policy, run), halt)
+        trace = shared_plan.starter(worker.state.nthreads).trace(Job(policy, run), halt)
     finally:
         done.set()
     if halt[0]:
@@ -54,7 +54,7 @@ def play_job(policy: int, run: int, parcel: Parcel, source: str) -> Floats:
     return trace
 
 
-def other_source(who: str, answer: object = None) -> ValueError:
+def source_mismatch(who: str, answer: object = None) -> ValueError:
     cause = f" ({answer})" if isinstance(answer, Exception) else ""
     return ValueError(
         f"{who} does not have the same kinrank source as this process{cause}; "

@@ -46,17 +46,19 @@ class OneWorld(World):
 
 def figure_1(quick: bool, say: Callable[[str], None]) -> Findings:
     rounds, runs = (3_000, 4) if quick else (20_000, 20)
-    results, spreads, chosen = {}, [], []
+    results, deviation_ratios, chosen = {}, [], []
     for dim, k in SETTINGS:
         say(f"C4-TS, Figure 1: d={dim}, K={k}")
         world = ClusteredUsers(dim=dim)
-        policies = _entrants(world, rounds, k, quick)
+        policies = _tuned_policies(world, rounds, k, quick)
         chosen += [(dim, k, name, repr(policy)) for name, policy in policies.items()]
         results[dim, k] = simulate(world, policies, rounds, k, runs, REPORTED_SEED)
         same = OneWorld(draw_scene(world, REPORTED_SEED, 0))
         for pair in ((C4, CLUB), (LIN_TS_TUNED, LIN_UCB)):
             repeated = simulate(same, {n: policies[n] for n in pair}, rounds, k, runs)
-            spreads.append(regrets(repeated, pair[0]).std() / regrets(repeated, pair[1]).std())
+            deviation_ratios.append(
+                regrets(repeated, pair[0]).std() / regrets(repeated, pair[1]).std()
+            )
 
     figure, panels = plots.panels("C4-TS, Figure 1: 200 items, 20 users, 2 clusters", 2, 3)
     tables = []
@@ -70,7 +72,11 @@ def figure_1(quick: bool, say: Callable[[str], None]) -> Findings:
     summary = settings.join(
         curves.filter(round=rounds), on=["dim", "k", "policy"], maintain_order="left"
     )
-    verdicts = [*_orderings(list(results.values())), _spread(spreads), _found_early(curves, rounds)]
+    verdicts = [
+        *_orderings(list(results.values())),
+        _variability(deviation_ratios),
+        _found_early(curves, rounds),
+    ]
     return Findings(
         {"c4ts_figure1": figure},
         {"c4ts_figure1": curves, "c4ts_figure1_summary": summary},
@@ -84,7 +90,7 @@ def theoretical_bonus(world: ClusteredUsers, rounds: int, ridge: float) -> float
     return math.sqrt(volume + 2 * math.log(4 * world.clusters * rounds)) + math.sqrt(ridge)
 
 
-def _entrants(world: ClusteredUsers, rounds: int, k: int, quick: bool) -> dict[str, Policy]:
+def _tuned_policies(world: ClusteredUsers, rounds: int, k: int, quick: bool) -> dict[str, Policy]:
     ridges, splits = ([16], [1, 1.5]) if quick else ([4, 16, 64], [0.5, 1, 1.5, 2.25])
     theory = CLUBCascade(ridge=k, exploration=theoretical_bonus(world, rounds, k))
     # The two clustering policies get grids of one size. A bonus scales the deviation, where
@@ -127,7 +133,7 @@ def _orderings(results: list[Result]) -> list[Verdict]:
     ]
 
 
-def _spread(ratios: list[float]) -> Verdict:
+def _variability(ratios: list[float]) -> Verdict:
     mean, low, high = np.exp(mean_interval(np.log(ratios)))
     return Verdict(
         "Thompson sampling varies more between runs than UCB",
