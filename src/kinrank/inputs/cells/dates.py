@@ -25,7 +25,7 @@ _DAY_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
 def day_comes_first(batches: Iterable[Column]) -> bool | None:
-    """Whether 01/02/2024 is in February, going by the first date that can be read only one way."""
+    """Whether 01/02/2024 is in February, as the first unambiguous date shows. None if none does."""
     for column in batches:
         pairs = column.values.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int8)
         unambiguous = pairs.filter(pl.max_horizontal(pl.all()) > 12)
@@ -35,7 +35,7 @@ def day_comes_first(batches: Iterable[Column]) -> bool | None:
 
 
 def to_instants(column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
-    """`day_first` may read the whole column, so it is called only when a date needs it."""
+    """Parse the cells. `day_first` may read the whole column, so it is called only if needed."""
     column.refuse_empty()
     values = column.values
     if isinstance(values.dtype, pl.Datetime) or values.dtype == pl.Date:
@@ -46,10 +46,11 @@ def to_instants(column: Column, day_first: Callable[[], bool | None]) -> pl.Seri
     for number in (pl.Int64, pl.Float64):
         if not any(part.cast(number, strict=False).has_nulls() for part in (text[:1], text)):
             return _since_1970(column, text.cast(number))
-    # Arrow reads a batch of plain ISO 8601 many times as fast as the general way does.
+    # Arrow parses a batch of plain ISO 8601 many times as fast as `_parse` does.
     for zone in ("UTC", None):
         with suppress(pa.ArrowInvalid):
-            text[:1].to_arrow().cast(pa.timestamp("us", zone))  # Failing on every cell is slow.
+            # Try one cell first, since a cast that fails on every cell is slow.
+            text[:1].to_arrow().cast(pa.timestamp("us", zone))
             return pl.Series(text.to_arrow().cast(pa.timestamp("us", zone))).cast(INSTANT)
     return _parse(column, text, day_first)
 
@@ -59,7 +60,7 @@ def _since_1970(column: Column, numbers: pl.Series) -> pl.Series:
     column.refuse(~(size < 9e18), f"is not a time. {_FIX}")
     whole = numbers.dtype.is_integer()
     count = pl.lit(numbers.cast(pl.Int64 if whole else pl.Float64))
-    # Any date from 1973 to 5138 has a size that tells seconds, ms, µs and ns apart.
+    # For dates from 1973 to 5138, the magnitude shows whether the unit is s, ms, µs or ns.
     micros = (
         pl.when(size < 1e11).then(count * 1_000_000)
         .when(size < 1e14).then(count * 1_000)

@@ -36,7 +36,10 @@ def _marks(text: pl.Series) -> set[str]:
 
 
 def decimal_mark(columns: Iterable[Column]) -> str | None:
-    """The one decimal mark that these columns show, if they do."""
+    """The decimal mark that these columns use, or None if they show neither or both.
+
+    It is None too if no cell has a comma. Numbers are then read with a decimal point.
+    """
     texts = [column.values for column in columns if column.values.dtype == pl.String]
     if not any(text.str.contains(",", literal=True).any() for text in texts):
         return None

@@ -9,7 +9,7 @@ from kinrank.inputs.formats.source import Column
 from kinrank.kernels.arrays import Ints
 
 MAX_ID_LENGTH = 1_000
-# An integer in its one plain spelling: 7, not 007 or +7.
+# An integer in canonical form: 7, but not 007 or +7.
 INTEGER = "^(0|-?[1-9][0-9]*)$"
 
 _TRUTH = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True) | dict.fromkeys(
@@ -24,7 +24,7 @@ def to_ids(column: Column) -> pl.Series:
         column.refuse(values != values.floor(), "is not an id. Use text or whole numbers.")
         if kind.is_decimal():
             return values.cast(pl.Int128).cast(pl.String)
-        # Excel keeps 15 digits, and a narrower float only as many bits as it has.
+        # Excel keeps 15 digits. Float32 and Float16 hold integers exactly up to 2²⁴ and 2¹¹.
         exact = 1e15 if kind == pl.Float64 else 2**24 if kind == pl.Float32 else 2**11
         column.refuse(
             values.abs() >= exact,
@@ -61,7 +61,7 @@ def written_as_floats(column: Column) -> bool:
 
 
 def to_whole_ids(column: Column) -> pl.Series:
-    """`to_ids` for all of a column in which every row needs one."""
+    """`to_ids` for an entire column that may have no empty cell. A column of 7.0s gives 7s."""
     column.refuse_empty()
     ids = to_ids(column)
     return ids.str.strip_suffix(".0") if written_as_floats(column) else ids

@@ -31,7 +31,7 @@ def open_delimited(path: Path, name: str, wanted: Wanted) -> Source:
     lines = [line for _, line in islice(numbered_lines(path, name), HEAD_ROWS)]
     if not any(line.strip() for line in lines):
         raise ValueError(f"{name} is empty. It needs a header and some rows.")
-    # With nothing to tell them apart, as in a file of one column, the separator is a comma.
+    # The comma comes first so that it wins a tie, as in a file of one column.
     guesses = [_Guess.of(lines, separator, wanted) for separator in "," + SEPARATORS]
     best = max(guesses, key=lambda guess: guess.score)
     body = _Body(path, name, best.separator, len(best.header.names), best.lines_above)
@@ -47,7 +47,7 @@ def open_delimited(path: Path, name: str, wanted: Wanted) -> Source:
 
 @dataclass(frozen=True)
 class _Guess:
-    """How the first lines read under one separator."""
+    """The result of parsing the first lines with one candidate separator."""
 
     separator: str
     header: Header
@@ -129,7 +129,7 @@ class _Body:
             pass
 
     def _row_starts(self, *, strict: bool) -> Iterator[int]:
-        """The first line of each row that Arrow gives. Raises at a malformed one."""
+        """The line number at which each of Arrow's rows starts. Raises at a malformed row."""
         lines = islice(numbered_lines(self.path, self.name), self.lines_above, None)
         reader = csv.reader((line for _, line in lines), delimiter=self.separator, strict=strict)
         start = self.lines_above + 1

@@ -24,7 +24,8 @@ def open_workbook(path: Path, name: str, wanted: Wanted) -> Source:
         typed = book.load_sheet(
             sheet, header_row=None, skip_rows=header.end, schema_sample_rows=None
         )
-        # As text, numbers are rounded; as numbers, cells such as "NA" are lost.
+        # Reading as text rounds numbers, and reading as numbers loses cells such as "NA". So a
+        # column is taken as text only if the typed reading lost cells.
         columns = [
             cells if cells.null_count() == words.null_count() else words
             for cells, words in zip(typed.to_polars(), text.to_polars(), strict=True)

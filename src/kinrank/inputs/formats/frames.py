@@ -1,4 +1,4 @@
-"""Tables that know their own types: Parquet files, and pandas, Polars and Arrow tables."""
+"""Typed tables: Parquet files, and pandas, Polars and Arrow tables."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ _NAME = "the table"
 
 
 def open_parquet(path: Path, name: str) -> Source:
-    # Given a file and not a name, Arrow cannot take the path for a URL.
+    # Arrow gets an open file, so that it cannot mistake the path for a URL.
     with pa.OSFile(str(path)) as file:
         schema = parquet.ParquetFile(file).schema_arrow
     headers = tuple(schema.names)
@@ -71,7 +71,7 @@ def open_frame(table: Any) -> Source:
 
 
 def _is_own(level: object, table: Any) -> bool:
-    """Whether a level of a pandas index is a column in its own right."""
+    """Whether a level of a pandas index has a name that is not also a column's."""
     return level is not None and level not in table.columns
 
 

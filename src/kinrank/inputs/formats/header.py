@@ -1,4 +1,4 @@
-"""Finding the header, and which of the user's columns is which of ours."""
+"""Finds a table's header row, and matches its columns to kinrank's column names."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -27,7 +27,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
     best, best_score, fullest = 0, (0, False, 0), 0
     for number, row in enumerate(rows):
         cells = [cell for cell in row if cell.strip()]
-        # Below a row this full, a cell that reads "item" is data.
+        # After a row of three or more cells, only a wider row can be the header. In any other row,
+        # a cell such as "item" is data.
         if fullest < 3 or len(cells) > fullest:
             folded = set(map(fold, cells))
             matches = sum(not group.isdisjoint(folded) for group in groups)
@@ -55,14 +56,14 @@ def renamed(defaults: Wanted, columns: Mapping[str, str | None] | None) -> Wante
             )
         if not isinstance(theirs, str | None):
             raise ValueError(f"columns[{ours!r}] must be a column's name, not {theirs!r}.")
-    # A column that was given another meaning does not keep its usual one.
+    # A column that the user mapped to one name no longer matches another by default.
     taken = {fold(theirs) for theirs in columns.values() if theirs is not None}
     wanted = {ours: [n for n in names if fold(n) not in taken] for ours, names in defaults.items()}
     return wanted | {ours: [] if theirs is None else [theirs] for ours, theirs in columns.items()}
 
 
 def match_columns(source: Source, wanted: Wanted, required: Collection[str]) -> dict[str, int]:
-    """The number of the source's column for each of ours that it has."""
+    """Map each of kinrank's column names that the source has to that column's number."""
     found: dict[str, int] = {}
     for ours, names in wanted.items():
         fix = f'Say which one to use, as in columns={{"{ours}": "its name"}}'

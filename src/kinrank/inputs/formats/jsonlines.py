@@ -1,4 +1,4 @@
-"""JSON Lines. Cells are handed on as text, since one key may hold 7 here and "a7" there."""
+"""JSON Lines. Cells are passed on as text, since a key may hold 7 in one row and "a7" later."""
 
 import json
 from collections.abc import Iterator

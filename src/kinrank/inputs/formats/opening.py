@@ -1,4 +1,4 @@
-"""The one way in: from a path or a table to a `Source`."""
+"""Opens a path or a table as a `Source`. Every reader starts here."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _PACKED_STARTS = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 
 
 def open_source(source: object, wanted: Wanted) -> Source:
-    """Open a path or a table. The `wanted` columns tell the header from a title above it."""
+    """Open a path or a table. The `wanted` names distinguish the header from a title above it."""
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         with _as_value_error(name):
@@ -64,7 +64,7 @@ def _open_file(path: Path, name: str, wanted: Wanted) -> Source:
 
 @contextmanager
 def _as_value_error(name: str) -> Iterator[None]:
-    """Give a library's complaint about a file the form of our other errors."""
+    """Turn an error from the system, Arrow or Polars into a ValueError that names the file."""
     try:
         yield
     except (OSError, UnicodeError, pa.ArrowException, pl.exceptions.PolarsError) as error:

@@ -1,4 +1,4 @@
-"""What every format is turned into: named columns that can say where a cell came from."""
+"""The common form of every format: named columns that know each cell's line or row."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,12 +9,12 @@ import polars as pl
 
 BATCH_ROWS = 120_000
 
-# Our name for each column that a reader looks for, and the headers that stand for it, best first.
+# Maps kinrank's name for each column that a reader needs to its accepted headers, best first.
 Wanted = Mapping[str, Sequence[str]]
 
 
 def fold(header: str) -> str:
-    """Reduce a header to what counts, so that `Ranking ID` and `ranking_id` are equal."""
+    """Normalise a header's case and separators, so that `Ranking ID` equals `ranking_id`."""
     return re.sub(r"[ \xa0\n_-]", "", header).casefold()
 
 
@@ -39,7 +39,7 @@ class Source:
 
     `read` takes distinct column numbers and yields those columns in batches. `place` turns the
     number of a row that `read` gave, from 0, into what the user sees, such as "line 7".
-    A source is `typed` if it stores text apart from numbers, so that its text is taken as it is.
+    A source is `typed` if its format distinguishes text from numbers. Its text is then kept as is.
     """
 
     name: str
@@ -81,7 +81,7 @@ class Source:
         )
 
     def batches(self, numbers: Sequence[int]) -> Iterator[list["Column"]]:
-        """These columns in batches, with blank cells as null, less the rows that are all blank."""
+        """Yield these columns in batches. Blank cells become null, and blank rows are dropped."""
         start = 0
         for batch in self.read(list(numbers)):
             frame = pl.DataFrame({str(i): values for i, values in enumerate(batch)})
@@ -98,7 +98,7 @@ class Source:
                 ]
 
     def whole(self, numbers: Sequence[int], *, limit: int) -> list["Column"]:
-        """These columns at once. A table with no rows, or more than `limit`, is refused."""
+        """Read these columns in full. A table with no rows, or over `limit`, is refused."""
         batches, rows = [], 0
         for batch in self.batches(numbers):
             batches.append(batch)
@@ -140,7 +140,7 @@ class Column:
         return replace(self, values=values)
 
     def refuse(self, bad: pl.Series, problem: str) -> None:
-        """Raise for the first cell that is `bad`. `problem` continues "The cell ..."."""
+        """Raise a ValueError at the first `bad` cell. `problem` completes "The cell ..."."""
         if bad.any():
             row = bad.arg_true()[0]
             value = self.values[row : row + 1].to_list()[0]

@@ -25,7 +25,11 @@ class Features(NamedTuple):
 
 
 def kind_of(column: Column) -> Literal["number", "truth", "list", "text"]:
-    """What most cells hold. One stray cell then raises an error, and does not make it text."""
+    """The kind of value that most cells hold.
+
+    Going by the majority means that one stray cell in a column of numbers raises an error later,
+    instead of silently turning the column into text.
+    """
     cells, kind = column.values.drop_nulls(), column.values.dtype
     if cells.is_empty():
         return "text"
@@ -136,7 +140,7 @@ def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
 
 
 def _parse_list(text: str) -> object:
-    """A list as JSON or pandas writes it; any other text in brackets is a plain value."""
+    """Parse a list as JSON or pandas writes it. Other text in brackets is split on `|` as usual."""
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

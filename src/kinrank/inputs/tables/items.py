@@ -103,11 +103,46 @@ def read_items(
     features: str | Iterable[str] | None = None,
     categories: str | Iterable[str] | None = None,
 ) -> Items:
-    """Read a catalogue from a file's path, or from a pandas, Polars or Arrow table.
+    """Read a catalogue: a table with one row for each item.
 
-    `id` names the column of ids; by default it is `id`, or an evident one such as `item_id`.
-    `features` names the numeric or list columns to use; by default all, and `[]` takes none.
-    `categories` names columns whose values (split on `|`) each become a 0/1 feature.
+    Column names match whatever their case, spaces, hyphens and underscores.
+
+    Args:
+        source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,
+            Polars or Arrow table.
+        id: The column of ids, which may not be empty or repeat. By default it is `id`; else the
+            only one of `item_id`, `item`, `movie_id`, `product_id`, `article_id` and `sku`; else
+            a named pandas index.
+        features: The column or columns to use as features; `[]` takes none. A column of numbers
+            or of true/false values gives one feature, and a column of equally long lists of
+            numbers gives one for each element. By default all such columns are used, except
+            indexes, other id columns, pandas categoricals, and digits that have leading zeros or
+            are stored as text. If several columns hold lists, those to use must be named.
+        categories: The column or columns whose distinct values each become a 0/1 feature, named
+            as in "genres=Comedy". A cell may hold several values, as a list or separated by `|`.
+            By default there are none.
+
+    Returns:
+        An `Items`, in the order of the rows. Its `vectors` hold the features and then the
+        categories, and its `text` holds every other named column. Its `ids` are integers if all
+        of them are plain integers (7, not 007) and the table does not store them as text.
+
+    Raises:
+        ValueError: If the source cannot be read, has no rows or exceeds a size limit, a column is
+            missing or used twice, or a cell is invalid.
+
+    >>> import polars as pl
+    >>> table = pl.DataFrame({
+    ...     "id": [1, 2], "title": ["Up", "Heat"], "price": [2.5, 4.0],
+    ...     "genres": ["Comedy|Family", "Crime"],
+    ... })
+    >>> items = read_items(table, categories="genres")
+    >>> items.ids, items.text
+    ((1, 2), {'title': ('Up', 'Heat')})
+    >>> items.feature_names
+    ('price', 'genres=Comedy', 'genres=Crime', 'genres=Family')
+    >>> items.vectors.tolist()
+    [[2.5, 1.0, 0.0, 1.0], [4.0, 0.0, 1.0, 0.0]]
     """
     if not isinstance(id, str | None):
         raise ValueError(f"id must be a column's name, not {shown(id)}.")
@@ -212,7 +247,7 @@ def _unique_ids(column: Column) -> tuple[int | str, ...]:
 
 
 def _default_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
-    """The kind of each column that is a feature without being named as one."""
+    """The kind of each column that becomes a feature when `features` is not given."""
     id_names = set(map(fold, _ID_NAMES))
     kinds: dict[int, str] = {
         number: kind

@@ -38,7 +38,8 @@ LOG_COLUMNS: Wanted = {name: [name] for name in _SCHEMA} | {
 class Log:
     """A click log, as `read_log` opens it. Its rows are read each time that they are asked for.
 
-    `columns` says which of our columns it has, and `ignored` which of its own are not used.
+    `columns` lists the columns that were found, by kinrank's names. `ignored` lists the headers of
+    the source's other columns.
     """
 
     def __init__(self, source: Source, numbers: Mapping[str, int]) -> None:
@@ -70,7 +71,7 @@ class Log:
         )
 
     def _batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
-        """The same, except that a column of integer ids stays one."""
+        """Like `batches`, except that integer ids are not cast to text."""
         float_ids = set(ID_COLUMNS) & set(self.columns)
         return _whole_rankings(in_order(self._checked(float_ids), float_ids, self._refuse), rows)
 
@@ -80,7 +81,10 @@ class Log:
         return pl.concat([pl.DataFrame(schema=schema), *self.batches()])
 
     def _checked(self, float_ids: set[str]) -> Iterator[pl.DataFrame]:
-        """Converted rows in the source's order. Leaves in `float_ids` the columns written 7.0."""
+        """Yield validated and converted rows, in the source's order.
+
+        It removes from `float_ids` each column that has an id not written like 7.0.
+        """
         day_first = cache(
             lambda: day_comes_first(
                 c for (c,) in self._source.batches([self._numbers["timestamp"]])
@@ -101,11 +105,38 @@ class Log:
 
 
 def read_log(source: object, *, columns: Mapping[str, str | None] | None = None) -> Log:
-    """Open a click log: a file's path, or a pandas, Polars or Arrow table.
+    """Open a click log: a table with one row for each item shown.
 
-    It needs `position` (from 1), `item` and `clicked`, and may have `ranking_id`, `user`,
-    `timestamp`, `seen`, `propensity` and `slot_propensity`. Without `ranking_id`, each row is a
-    ranking of its own. `columns` maps these names to the table's, or to None to leave one unused.
+    The log needs the columns `position` (from 1), `item` and `clicked`. It may also have
+    `ranking_id`, `user`, `timestamp`, `seen`, `propensity` and `slot_propensity`. Without
+    `ranking_id`, each row is a ranking of its own. The headers `user_id`, `item_id` and `click` are
+    accepted too, and all headers match whatever their case, spaces, hyphens and underscores.
+
+    Args:
+        source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,
+            Polars or Arrow table. A `Log` is returned as it is, and cannot be given `columns`.
+        columns: Maps the names above to the table's own headers, which must then exist. Mapping
+            an optional column to None leaves it unused.
+
+    Returns:
+        A `Log`, whose `columns` are those that were found and whose `ignored` are the table's
+        other headers. Its values are converted and checked only when `batches` or `to_polars`
+        reads them, so an invalid cell raises its error then.
+
+    Raises:
+        ValueError: If the source cannot be opened, a required column is missing, or `columns`
+            is invalid.
+
+    >>> import polars as pl
+    >>> table = pl.DataFrame({
+    ...     "request": [1, 1], "position": [2, 1], "item": ["tea", "coffee"],
+    ...     "clicked": ["yes", "no"], "page": "home",
+    ... })
+    >>> log = read_log(table, columns={"ranking_id": "request"})
+    >>> log.columns, log.ignored
+    (('ranking_id', 'position', 'item', 'clicked'), ('page',))
+    >>> log.to_polars().select("position", "item", "clicked").rows()
+    [(1, 'coffee', False), (2, 'tea', True)]
     """
     if isinstance(source, Log):
         if columns:
@@ -150,7 +181,7 @@ def to_positions(column: Column) -> pl.Series:
 
 
 def _propensities(column: Column) -> pl.Series:
-    # No chance has thousands, so a comma can only be a decimal mark.
+    # A probability has no thousands separator, so a comma can only be a decimal mark.
     if column.values.dtype == pl.String:
         numbers = to_numbers(column.with_values(column.values.str.replace(",", ".", literal=True)))
     else:
@@ -163,7 +194,7 @@ def _propensities(column: Column) -> pl.Series:
 
 
 def _whole_rankings(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """Cut sorted rows between rankings."""
+    """Regroup sorted rows into frames of up to `rows` rows, without splitting a ranking."""
     rest = None
     for frame in frames:
         rest = frame if rest is None else pl.concat([rest.drop("first"), frame])

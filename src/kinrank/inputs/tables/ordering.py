@@ -1,4 +1,4 @@
-"""Putting a click log of any size in order, on disk.
+"""Sorts a click log of any size, on disk.
 
 Only our own column names go into the SQL, and DuckDB reads only the files written here.
 """
@@ -64,10 +64,11 @@ def in_order(
 
 
 def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tuple[int, bool]:
-    """Write each frame to a file.
+    """Write each frame to a Parquet file.
 
-    Gives the bytes in a row of the widest, or 0 for none, and whether all were in order already.
-    Frames are screened only once one turns out not to be.
+    Returns the largest mean row size of any frame in bytes (0 if there are no frames), and whether
+    the rows were already in order. Frames are given to `screen` only after one is found to be out
+    of order, and then the earlier ones are too.
     """
     row_bytes, ordered, last = 0, True, None
     for number, frame in enumerate(frames):
@@ -88,7 +89,11 @@ def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tupl
 
 
 def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
-    """Whether ranking ids count up with time, and each has one user and rising positions."""
+    """Whether `frame`, which follows the row `last`, is already sorted.
+
+    It is if its integer ranking ids rise with time, and each ranking has one user and rising
+    positions.
+    """
     alike = last is None or last.schema == frame.schema
     if not alike or frame.schema.get("ranking_id") != pl.Int64:
         return False
@@ -121,7 +126,7 @@ def _staged(
 
 
 def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
-    """The query that puts the rows in order."""
+    """The SQL that sorts the rows. `uneven` says whether `_check_rankings` made that table."""
     names = log.columns
     tables, keys = "log", ["timestamp"] if "timestamp" in names else []
     if uneven and keys:
@@ -138,7 +143,11 @@ def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
 
 
 def _check_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refuse: Refuse) -> None:
-    """Refuse a ranking that cannot be one, and list in `uneven` those with several timestamps."""
+    """Refuse a ranking that has too many rows or more than one user.
+
+    The rankings whose rows have different timestamps are left in the table `uneven`, each with its
+    earliest one.
+    """
     user = 'hash("user")' if "user" in names else "0"  # Unlike min and max, hash counts a null.
     time = "timestamp" if "timestamp" in names else "0"
     database.execute(

@@ -1,6 +1,6 @@
-"""A quick test that every ranking in a log has one user, one timestamp and a sane length.
+"""A quick test that every ranking in a log has one user, one timestamp and not too many rows.
 
-Nearly every log passes, and is then spared a GROUP BY that costs more than sorting it does.
+Nearly every log passes, and so avoids an exact check by GROUP BY, which costs more than the sort.
 """
 
 from pathlib import Path

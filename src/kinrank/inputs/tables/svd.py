@@ -1,4 +1,4 @@
-"""Item vectors from who likes what."""
+"""Item vectors from a truncated SVD of the users × items matrix of likes."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ _DENSE_SIDE = 1_000
 
 
 def default_threshold(table: RatingsTable) -> float:
-    """The rating that a like exceeds: 3 for MovieLens, 5 for Jester, else the range's middle."""
+    """The rating above which an item is liked: 3 for MovieLens, 5 for Jester, else mid-range."""
     if table.layout != "plain":
         return {"movielens": 3.0, "jester": 5.0}[table.layout]
     ratings = table.frame["rating"].to_numpy()
