@@ -26,7 +26,7 @@ def ucb1(means: Sequence[float], rounds: ArrayLike, clusters: Clusters = None) -
     Args:
         means: The arms' mean rewards.
         rounds: T, or an array of them.
-        clusters: Lists of arm numbers that do not overlap. An arm in none is alone.
+        clusters: Lists of arm numbers that do not overlap. An unlisted arm is its own cluster.
 
     >>> round(float(ucb1([0.9, 0.4], 100)), 2)  # 8·ln(100)/0.5 + 4·0.5
     75.68
@@ -60,7 +60,7 @@ def _log(rounds: ArrayLike) -> Any:
 
 
 def _worse_arms(means: Sequence[float], clusters: Clusters) -> Iterator[tuple[float, Floats]]:
-    """The best mean, with each cluster's lower means."""
+    """For each cluster with suboptimal arms, yield the best mean of all and those arms' means."""
     values = np.array([checks.number("each of means", mean, 0, 1) for mean in means])
     if not values.size:
         raise ValueError("means is empty")

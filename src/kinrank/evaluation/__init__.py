@@ -1,1 +1,1 @@
-"""What a ranker would have earned on a click log, and how sure that is."""
+"""Off-policy evaluation: a ranker's click rate and its uncertainty, estimated from a click log."""

@@ -1,9 +1,10 @@
-"""Weights that keep a learning logger from biasing an item's mean.
+"""Adaptive weights, which remove the bias that a learning logging policy gives an item's mean.
 
-Such a logger drops an item after a run of bad luck, and keeps it until good luck has worn off, so
-the plain mean of its examinations is too low. Here each examination takes a share of the weight
-that is left, as one of the number still to be expected. That share is fixed before its click is
-known, and the shares add up to about 1 whatever the clicks are.
+Such a policy stops showing an item after a run of misses, but keeps showing it after a run of
+clicks until its mean has come down again. The plain mean of the item's examinations is therefore
+too low. Here each examination takes a share of the weight that is left (stick breaking): one over
+the number of examinations still expected, itself included. That share is fixed before its click is
+known, and the weights add up to about 1 whatever the clicks are.
 """
 
 import numpy as np
@@ -12,12 +13,16 @@ import polars as pl
 from kinrank.evaluation.lists import Lists, Mask
 from kinrank.kernels.arrays import Floats, Ints
 
-MAX_PROPENSITY_SUM = 1.1  # what a fixed policy's propensities may add up to, once rounded in a file
+MAX_PROPENSITY_SUM = 1.1  # above 1, since a file may hold rounded propensities
 LARGEST_SHARE = 0.5
 
 
 def logger_is_adaptive(lists: Lists) -> bool:
-    """Under one fixed policy, the chances of a user's top items could not add up to more than 1."""
+    """Whether the logging policy changed during the log.
+
+    Under one fixed policy, the propensities of the different items that a user saw in the top slot
+    cannot add up to more than 1.
+    """
     if lists.chance is None or not lists.randomised:
         return False
     tops = pl.DataFrame(
@@ -28,10 +33,12 @@ def logger_is_adaptive(lists: Lists) -> bool:
 
 
 def users_with_enough_lists(lists: Lists, least: int) -> Mask:
-    """The users who can be judged on their own examinations, going by their number of lists.
+    """The users whose attractions can be estimated from their own examinations alone.
 
-    A logger that learns shows an item again because it was clicked. For a user with few lists, how
-    often and where they examined it then says more about that luck than about their taste.
+    These are the users who are not anonymous and, if the logging policy is adaptive, have `least`
+    lists or more. An adaptive policy shows an item again because it was clicked. For a user with
+    few lists, how often and in which slot they examined it then says more about those chance clicks
+    than about their taste.
     """
     if not logger_is_adaptive(lists):
         return lists.named
@@ -39,8 +46,9 @@ def users_with_enough_lists(lists: Lists, least: int) -> Mask:
 
 
 def stick_breaking_weights(lists: Lists, rows: Ints, entries: Ints) -> Floats:
-    """A weight for each of these rows: every examination of their entries, in order."""
-    # Each user's own lists are the clock, so that one who comes late or leaves early loses nothing.
+    """A weight for each of `rows`, which must be all examinations of `entries`, in time order."""
+    # Time is counted in each user's own lists, so that the weights of a user who arrives late or
+    # leaves early still add up to about 1.
     remaining = pl.DataFrame({"user": lists.user}).select(
         left=pl.int_range(pl.len()).reverse().over("user")
     )

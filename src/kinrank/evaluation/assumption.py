@@ -1,8 +1,9 @@
-"""Does the log bear out the cascade? Under it, an examined item attracts alike in every slot.
+"""Tests the cascade model's assumption that an examined item is as attractive in every slot.
 
 This is the Cochran–Mantel–Haenszel test of slot against click. A stratum is one user's examinations
-of one item. Those that stand alone, or whose user is anonymous or no regular, are pooled by item,
-and weighted by inverse propensity, since the logger puts an item higher for the users who like it.
+of one item. Examinations are pooled by item instead if they are the only one in their stratum, or
+if their user is anonymous or has too few lists. Pooled examinations are weighted by inverse
+propensity, since the logging policy puts an item higher for the users who like it.
 """
 
 from typing import NamedTuple
@@ -15,15 +16,15 @@ from kinrank.evaluation.adaptive_weights import users_with_enough_lists
 from kinrank.evaluation.lists import Lists, Mask, ratio, sums
 from kinrank.kernels.arrays import Floats, Ints
 
-GROUPS = 5  # the fifth slot stands for all below it too
+GROUPS = 5  # of slots; the last group holds the fifth slot and all below it
 SIGNIFICANCE_LEVEL = 0.01
-MIN_USER_LISTS = 500  # lists; with fewer, a learning logger makes the lower slots look better
-TOLERANCE = 1.1  # a large log would show even a factor that harms no estimate
-MAX_STANDARD_ERROR = 0.25  # a standard error of the log factor, beyond which a pass means little
+MIN_USER_LISTS = 500  # with fewer, an adaptive logging policy makes lower slots look better
+TOLERANCE = 1.1  # smaller factors do not harm the estimate, though a large log detects them
+MAX_STANDARD_ERROR = 0.25  # of a factor's logarithm; above it, passing the test shows little
 
 
 class CascadeCheck(NamedTuple):
-    factors: dict[int, float]  # an item's attraction in each slot from 2, over that in the first
+    factors: dict[int, float]  # for each slot from 2, an item's attraction relative to slot 1
     p_value: float
     error: float  # the least standard error of a factor's logarithm
     floors: Floats = np.ones(GROUPS)  # how low each slot's factor may be under a true cascade
@@ -49,7 +50,7 @@ def check_cascade(lists: Lists) -> CascadeCheck:
     rows = np.flatnonzero(lists.examined)
     strata, weights, pooled = _strata(lists, rows)
     clicked, groups = lists.clicked[rows], np.minimum(lists.depth[rows], GROUPS - 1)
-    # Only a stratum with both a click and a miss says anything.
+    # Only a stratum with both a click and a miss carries information about the slots.
     counts = np.bincount(strata)
     hits = sums(strata, clicked, len(counts))
     mixed = (hits > 0) & (hits < counts)
@@ -79,21 +80,24 @@ def check_cascade(lists: Lists) -> CascadeCheck:
 
 
 def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
+    """For each row: its stratum, its weight, and whether it was pooled by item."""
     users, items, size = lists.user[lists.list_of_row[rows]], lists.item[rows], len(lists.items)
     pairs = pl.Series(users * size + items).rank("dense").to_numpy().astype(np.int64)
     pooled = (np.bincount(pairs)[pairs] < 2) | ~users_with_enough_lists(lists, MIN_USER_LISTS)[
         users
     ]
     weights = lists.weight[rows] * pooled
-    # Scaled to add up to their effective number, so that a noisy pool does not drown the rest.
+    # Each pool's weights are scaled to add up to its effective sample size, so that a noisy pool
+    # does not outweigh the other strata.
     weights *= ratio(sums(items, weights, size), sums(items, weights**2, size))[items]
     return np.where(pooled, items, size + pairs), np.where(pooled, weights, 1.0), pooled
 
 
 def _depletion(lists: Lists) -> Floats:
-    """By what share the items left for each slot attract less than all of them together.
+    """For each slot, the share by which the items still available attract less than all items.
 
-    No weight brings back an item that stood above, and a good logger has put the best ones there.
+    An item that is shown in a higher slot cannot appear in this one, and no weight corrects for
+    that. A good logging policy puts the best items at the top, which leaves the worse ones below.
     """
     if not lists.randomised or lists.propensity is None:
         return np.zeros(GROUPS)

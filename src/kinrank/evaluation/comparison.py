@@ -1,4 +1,4 @@
-"""Several targets beside the logging policy, on the same lists."""
+"""Compares several targets with the logging policy, on the same logged lists."""
 
 import copy
 import os
@@ -33,11 +33,11 @@ _TWICE = "It had learned from the earlier part of the log already, which now cou
 
 
 class Comparison:
-    """What `compare` found.
+    """The result of `compare`.
 
     Attributes:
         reports: Each target's whole report, by name.
-        warnings: Those about the log, and then each target's own after its name.
+        warnings: The warnings about the log, and then each target's own, prefixed with its name.
     """
 
     def __init__(self, reports: dict[str, Report], shared: list[str], trained: int) -> None:
@@ -54,7 +54,7 @@ class Comparison:
         return with_warnings(self._text(), self.warnings)
 
     def summary(self) -> pl.DataFrame:
-        """The logging policy, and then each target with its difference from that."""
+        """A row for the logging policy, and one for each target with its difference from it."""
         blank = (None, None, None)
         shared = " ".join(self._shared) or None
         rows: list[tuple[Any, ...]] = [(LOGGER, None, *self._first._logged, *blank, None, shared)]
@@ -83,7 +83,7 @@ class Comparison:
         return self.reports[name].warnings[len(self._shared) :]
 
     def _text(self) -> str:
-        """All but the warnings. A lone target gets its whole report."""
+        """The printed form without the warnings. A single target gets its full report."""
         if len(self.reports) == 1:
             return self._first._text(self._title)
         rows = [["Target", "Click rate", "Difference", "Verdict", "Estimator"]]
@@ -110,9 +110,9 @@ def compare(
 
     Args:
         log: As for `evaluate`.
-        targets: A mapping of name to anything that `evaluate` takes. None is changed.
+        targets: A mapping of name to anything that `evaluate` takes. No target is modified.
         train: A copy of each `Ranker` first learns this share of the log, from its start. Every
-            target, and the logging policy, is then judged on the rest.
+            target, and the logging policy, is then evaluated on the rest.
         candidates: The targets may show only these items.
     """
     if not isinstance(targets, Mapping) or not targets:

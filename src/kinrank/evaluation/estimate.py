@@ -11,7 +11,7 @@ from scipy.special import betaincinv
 from kinrank.kernels.arrays import Floats
 
 Z = 1.959963984540054
-LARGEST_GAP = 0.25  # beyond this, an interval would say next to nothing
+LARGEST_GAP = 0.25  # with a larger `Support.gap`, an interval would be too wide to be useful
 
 
 class Interval(NamedTuple):
@@ -21,15 +21,19 @@ class Interval(NamedTuple):
 
 
 class Support(NamedTuple):
-    """How much of the target the log speaks for."""
+    """How well the log covers what the target would show."""
 
-    coverage: float  # the share of the target that it is estimated to cover
-    gap: float  # the share of lists that it lacks, beyond what chance explains
-    excess: float = 0.0  # how far the mean weight is above 1, likewise
+    coverage: float  # the estimated share of the target that the log covers
+    gap: float  # the share of lists that the log does not cover, beyond sampling error
+    excess: float = 0.0  # how far the mean weight is above 1, beyond sampling error
 
     @classmethod
     def of(cls, weights: Floats, expected: float) -> Self:
-        """Inverse propensities add up to `expected`, less what the logger could never show."""
+        """Estimate the support from inverse propensity weights.
+
+        With full support they add up to `expected` on average. A shortfall is the part of the
+        target that the logging policy could never show.
+        """
         mean = float(weights.sum()) / expected
         error = math.sqrt(float(np.square(weights - weights.mean()).sum())) / expected
         margin = 3 * error + 3 * float(weights.max()) / expected
@@ -39,11 +43,11 @@ class Support(NamedTuple):
 @dataclasses.dataclass(frozen=True, eq=False)
 class Estimate:
     value: float
-    influence: Floats  # (lists,) each list's pull: the error is about their mean
-    effective_size: float  # in lists of the target's own
-    clicks: int  # that it rests on
+    influence: Floats  # (lists,) the influence function: the estimate's error is about its mean
+    effective_size: float  # how many lists served by the target itself would be as precise
+    clicks: int  # how many logged clicks the estimate uses
     support: Support
-    model_only: bool = False  # no randomisation backs it
+    model_only: bool = False  # whether it relies on a click model alone, without randomisation
 
     @property
     def status(self) -> str:
@@ -52,15 +56,16 @@ class Estimate:
         return "model only" if self.model_only else "ok"
 
     def clipped(self) -> Self:
-        """An unbiased estimate may stray outside [0, 1], which no click rate does."""
+        """The estimate clipped to [0, 1], since an unbiased one can fall outside that range."""
         return dataclasses.replace(self, value=min(max(self.value, 0.0), 1.0))
 
     @cached_property
     def interval(self) -> Interval:
         """The wider of a normal interval and an exact binomial one on the effective size.
 
-        The first alone is too narrow when the heaviest lists happen to have no click. Lists that
-        the log lacks may all have been clicked, or none.
+        The normal interval alone is too narrow when the lists with the largest weights happen to
+        have no click. The result is widened for the lists that the log does not cover, since any
+        share of them might have been clicked.
         """
         value, size, gap = self.value, self.effective_size, self.support.gap
         half = Z * math.sqrt(float(self.influence @ self.influence)) / len(self.influence)
@@ -74,8 +79,10 @@ class Estimate:
     def minus(self, other: Self) -> Interval:
         """The difference from another estimate on the same lists.
 
-        Each end combines the two intervals' facing arms, which keeps their skew. What the log
-        lacks is no sampling error, so it cancels against nothing.
+        The lower end combines this interval's lower half-width with the other's upper half-width,
+        and the upper end does the reverse, which preserves their skew. Missing support is not
+        sampling error, so if either estimate has a gap, a positive correlation between the two is
+        not allowed to narrow the interval.
         """
         ours, theirs = self.interval, other.interval
         spread = math.sqrt(float(self.influence @ self.influence))

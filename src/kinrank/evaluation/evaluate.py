@@ -1,4 +1,4 @@
-"""Run every estimator, choose the one to quote, and say what is wrong with it."""
+"""Runs every estimator, chooses the one to report, and collects the warnings about it."""
 
 import warnings
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ PREFERRED = ("cascade", "doubly_robust", "self_normalised_ips", "item_position_i
 FOR_SINGLE_SLOTS = ("self_normalised_ips",)
 FEW_CLICKS = 30
 FEW_LISTS = 30
-ENOUGH_LISTS = 100  # effective ones, for an estimator to stand in for the cascade's
+ENOUGH_LISTS = 100  # the effective size that doubly_robust needs in order to replace cascade
 
 _EXPLORE = (
     "Serve with explore above 0, as in Ranker(..., explore=0.1) or a shelf's explore setting, "
@@ -43,9 +43,10 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
 
     Args:
         log: A click log: a table, a file's path, or what `read_log` returned.
-        target: A `Ranker`, which stands for its top k by `predict` and is left unchanged. Or fixed
-            lists: a mapping of user to ids, where None stands for everyone else; one list for all;
-            or a table or file of `user`, `position` and `item`. k is each logged list's length.
+        target: A `Ranker`, or fixed lists. A `Ranker` is taken to show its top k items by
+            `predict`, and is left unchanged. Fixed lists are a mapping of user to ids, in which
+            the key None covers everyone else; or one list for all users; or a table or file of
+            `user`, `position` and `item`. k is each logged list's length.
         candidates: The target may show only these items.
 
     >>> import kinrank, polars as pl
@@ -69,7 +70,7 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
 
 
 class Evaluator:
-    """What a log says before any target is named."""
+    """Evaluates targets on one log. What does not depend on the target is computed once."""
 
     def __init__(self, lists: Lists, notes: list[str]) -> None:
         self.notes = list(notes)
@@ -115,7 +116,8 @@ class Evaluator:
             found["cascade"] = cascade(lists, target)
         if lists.propensity is not None:
             prefixes = ips.prefix_weights(lists, target, lists.propensity)
-            # Where the weights give out, only its model is left, if the log has fed that.
+            # If the prefix weights have no support, the doubly robust estimate falls back on its
+            # click model alone, provided that the log has the data to fit that model.
             model_has_data = "cascade" in found and found["cascade"].status != "no support"
             model_only = model_has_data and prefixes.support.gap > LARGEST_GAP
             found["doubly_robust"] = doubly_robust(lists, target, prefixes, model_only)
@@ -127,7 +129,10 @@ class Evaluator:
         return found
 
     def _cascade_or_doubly_robust(self, usable: dict[str, Estimate], notes: list[str]) -> str:
-        """Give up the cascade's precision where the log refutes it and can do without."""
+        """Choose doubly_robust if the log contradicts the cascade and has enough data for it.
+
+        Otherwise choose cascade, which is more precise.
+        """
         robust = usable.get("doubly_robust")
         if robust is None or robust.effective_size < ENOUGH_LISTS:
             return "cascade"
@@ -175,7 +180,7 @@ class Evaluator:
                 f"{percent(low)} to {percent(high)}."
             )
             if 0 < (rate := self.logged.value) < 1 and estimate.effective_size:
-                # A tenth of the rate is then two standard errors.
+                # With this many lists, two standard errors equal a tenth of the rate.
                 needed = len(lists) / estimate.effective_size * 400 * (1 - rate) / rate
                 message += (
                     f" To know it within a tenth takes about {float(f'{needed:.2g}'):,.0f} "

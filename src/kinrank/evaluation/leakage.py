@@ -1,4 +1,4 @@
-"""Whether a ranker has learned from these lists, going by its sample of past clicks."""
+"""Detects whether a ranker was trained on a log, from the sample of past clicks that it keeps."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from kinrank.evaluation.lists import Lists
 from kinrank.kernels.arrays import Ints
 from kinrank.ranker import Ranker, locked_core
 
-AGREEMENT = 0.8  # not all, since a later click may have come higher up
+AGREEMENT = 0.8  # below 1, since a click higher up the list may have been reported later
 FALSE_ALARM_RATE = 1e-4
 
 
@@ -34,7 +34,10 @@ def has_learned(ranker: Ranker, lists: Lists) -> bool:
 
 
 def _same_ids(sampled: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
-    """Two logs may both number their lists from 1, so the clicks have to agree as well."""
+    """Whether the sampled lists appear in the log with the same ids and first clicks.
+
+    Ids alone are not enough, since two different logs may both number their lists from 1.
+    """
     found = np.isin(ids, sampled[:, 0])
     ours = set(map(tuple, sampled.tolist()))
     agreeing = sum(pair in ours for pair in zip(ids[found], clicks[found], strict=True))
@@ -49,11 +52,14 @@ def _same_ids(sampled: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) 
 
 
 def _same_order(sampled: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
-    """A log with ids of its own still has the clicks in the order that they were learned."""
+    """Whether a run of sampled clicks appears in the log in the same order.
+
+    This recognises a log whose lists have other ids than those that the ranker saw.
+    """
     runs = sampled[: len(sampled) // RUN * RUN].reshape(-1, RUN)
     if len(clicks) < RUN or not len(runs):
         return False
-    # Any fixed odd multipliers will do; the sums wrap around.
+    # Each run is hashed by a dot product that wraps around. Any fixed odd multipliers will do.
     mixer = np.random.default_rng(0).integers(2**62, size=RUN) * 2 + 1
     found = runs[np.isin(runs @ mixer, sliding_window_view(clicks, RUN) @ mixer)]
     by_chance = np.array(

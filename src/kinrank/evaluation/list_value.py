@@ -7,18 +7,21 @@ from kinrank.kernels.arrays import Floats
 
 
 def could_reach(lists: Lists) -> Mask:
-    """The rows that a user came to the edge of: the one above was displayed, and none clicked."""
+    """The rows that a user could go on to: the one above was displayed, with no click so far."""
     return np.asarray(lists.no_click_above & (np.roll(lists.displayed, 1) | (lists.depth == 0)))
 
 
 def reach(lists: Lists, rows: Mask) -> Floats:
-    """For each depth, the chance that a user who came to its edge saw it, going by these rows."""
+    """For each depth, the share of these reachable rows that were displayed."""
     depths, size = lists.depth[rows], len(lists.rows_by_depth)
     return 1 - ratio(sums(depths, ~lists.displayed[rows], size), sums(depths, rows[rows], size))
 
 
 def click_chances(lists: Lists, attraction: Floats, reached: Floats) -> tuple[Floats, Floats]:
-    """The chance of a click in each row or below it, and only below it, given none above."""
+    """For each row, the chance of a click in it or below it, and that of a click below it.
+
+    The first is conditional on no click above the row, and the second on none in the row either.
+    """
     here, below = np.zeros(len(attraction)), np.zeros(len(attraction))
     for depth, rows in reversed(list(enumerate(lists.rows_by_depth))):
         own = attraction[rows]

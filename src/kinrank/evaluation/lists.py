@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Lists:
-    """In a log of single slots, each is a list of one, whatever its position."""
+    """The logged lists. In a log of single slots, each row is a list of one, at any position."""
 
     users: list[str | None]  # by code
     items: list[str]  # by code
@@ -28,8 +28,8 @@ class Lists:
     item: Ints  # (rows,)
     clicked: Mask  # (rows,)
     displayed: Mask  # (rows,) true from the top of a list down to some slot
-    propensity: Floats | None  # (rows,) given the slots above; NaN where the cell is empty
-    slot_propensity: Floats | None  # (rows,) not given them
+    propensity: Floats | None  # (rows,) conditional on the slots above; NaN for an empty cell
+    slot_propensity: Floats | None  # (rows,) marginal: not conditional on the slots above
 
     def __len__(self) -> int:
         return len(self.length)
@@ -56,7 +56,7 @@ class Lists:
         )
 
     def to_polars(self) -> pl.DataFrame:
-        """As a click log that keeps this order."""
+        """The lists as a click log, with ranking ids that preserve their order."""
         return pl.DataFrame(
             {
                 "ranking_id": self.list_of_row,
@@ -80,7 +80,7 @@ class Lists:
 
     @cached_property
     def depth(self) -> Ints:
-        """How many rows of its list stand above each."""
+        """For each row, the number of rows above it in its list."""
         return np.zeros_like(self.slot) if self.single else self.slot
 
     @cached_property
@@ -100,7 +100,7 @@ class Lists:
 
     @cached_property
     def first_click(self) -> Mask:
-        """Whether a list was clicked depends on its first click alone."""
+        """The rows that hold a list's first click, which alone makes it count as clicked."""
         return self.no_click_above & self.clicked
 
     @cached_property
@@ -119,7 +119,7 @@ class Lists:
 
     @cached_property
     def weight(self) -> Floats:
-        """What undoes the logging policy's preference for each row's item."""
+        """Each row's inverse propensity, or 1 if the log has no propensities."""
         return np.ones(len(self.slot)) if self.chance is None else 1 / self.chance
 
     def total(self, values: Floats | Mask) -> Floats:
@@ -144,5 +144,5 @@ def sums(groups: Ints, values: Floats | Mask, size: int) -> Floats:
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
-    """With 0 where there is nothing to divide by."""
+    """Divide element by element, giving 0 where the denominator is not positive."""
     return np.asarray(np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0))

@@ -1,4 +1,4 @@
-"""From a user's log to the lists that can judge a target. What is set aside goes in `notes`."""
+"""Turns a click log into `Lists` for evaluation, and says in `notes` what it set aside."""
 
 import dataclasses
 from typing import Any
@@ -11,8 +11,8 @@ from kinrank.inputs.cells.values import factorise
 from kinrank.inputs.tables.log import Log
 
 CHANCES = ("propensity", "slot_propensity")
-LEAST_CHANCE = 1e-100  # so that the square of a weight is still a number
-MIN_CLICKED_LISTS = 30  # lists, before a pattern in all of them counts as a fault of the log
+LEAST_CHANCE = 1e-100  # a floor on propensities, so that a squared weight cannot overflow
+MIN_CLICKED_LISTS = 30  # with fewer, a pattern that all clicked lists share may be chance
 
 
 def read(log: Log, notes: list[str]) -> Lists:
@@ -44,7 +44,7 @@ def read(log: Log, notes: list[str]) -> Lists:
         displayed=rows["seen"].to_numpy() if "seen" in rows else np.ones(rows.height, bool),
         **chances,
     )
-    # Whoever saw or clicked a slot has passed the ones above it.
+    # A user who saw or clicked a slot must also have seen the slots above it.
     reached = np.maximum.reduceat(np.where(lists.displayed | lists.clicked, slot, -1), lists.top)
     lists = dataclasses.replace(lists, displayed=slot <= reached[lists.list_of_row])
     if not lists.single:
@@ -56,7 +56,11 @@ def read(log: Log, notes: list[str]) -> Lists:
 
 
 def with_propensities(lists: Lists, notes: list[str]) -> Lists:
-    """Make each column of propensities whole, or absent."""
+    """Leave no empty cell in the propensities, by dropping either lists or a whole column.
+
+    Lists are dropped for the first column that is usable. A second column is kept only if it is
+    complete in the lists that remain.
+    """
     found: dict[str, Any] = dict.fromkeys(CHANCES)
     leading = None
     for name in CHANCES:
@@ -69,7 +73,7 @@ def with_propensities(lists: Lists, notes: list[str]) -> Lists:
                 continue
             found[name] = getattr(lists, name)
     if len(lists.rows_by_depth) == 1:
-        # With no slots above, the two kinds are one.
+        # With no slots above, the conditional and the marginal propensity are equal.
         if found["slot_propensity"] is None and leading and lists.slot.any():
             notes.append(
                 "The log has single slots, so its propensity is read as slot_propensity: the "
@@ -82,7 +86,7 @@ def with_propensities(lists: Lists, notes: list[str]) -> Lists:
 
 
 def _merge_repeats(batch: pl.DataFrame) -> pl.DataFrame:
-    """Logs often have one row for the display, and another for the click."""
+    """Merge the rows of one slot, since logs often record the display and the click apart."""
     position, item = pl.col("position"), pl.col("item")
     fresh = pl.col("first") | (position != position.shift()) | (item != item.shift())
     if batch.select(fresh.all()).item():

@@ -1,4 +1,4 @@
-"""What `evaluate` found."""
+"""The result of `evaluate`, and how it is printed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,17 +25,17 @@ _SCHEMA = pl.Schema(
 
 
 class Report:
-    """A target's click rate, as a log shows it. Print it for the whole story.
+    """A target's click rate, estimated from a log. Printing it shows every estimator.
 
     Attributes:
         value: The expected share of lists clicked, or clicks per slot for a log of single slots.
-            None where the log cannot say.
+            None if the log does not support an estimate.
         low: The lower end of its 95% interval, or None.
         high: The upper end, or None.
-        estimator: The row of `estimates` that these come from, or None. They are kept in [0, 1],
-            and the rows are not.
+        estimator: The row of `estimates` that these come from, or None. The three numbers are
+            clipped to [0, 1], whereas those in `estimates` are not.
         estimates: A row for each estimator, with its diagnostics.
-        warnings: The reasons for doubt, each of which was also issued as a Python warning.
+        warnings: Reasons to doubt the estimate. Each was also issued as a Python warning.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Report:
         return f"{measure}, from {self._count:,} {self._unit}s with {self._clicks:,} clicked"
 
     def _text(self, heading: str) -> str:
-        """All but the warnings."""
+        """The printed form without the warnings."""
         lines = [f"{heading} (95% intervals)", f"Logging policy: {span(self._logged)}"]
         if self._quoted and self._difference:
             lines += [
@@ -101,7 +101,7 @@ def with_warnings(text: str, warnings: Iterable[str]) -> str:
 
 
 def percent(number: float, sign: str = "") -> str:
-    """Rare clicks get more decimals."""
+    """Format a rate as a percentage, with more decimals the smaller it is."""
     decimals = 1 if abs(number) >= 0.1 or number == 0 else 2 if abs(number) >= 0.001 else 4
     return f"{number:{sign}.{decimals}%}"
 
@@ -116,7 +116,7 @@ def verdict(difference: Interval) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], words: int) -> str:
-    """A plain table, whose first columns hold words and the rest numbers."""
+    """A text table. The first `words` columns are aligned left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(
@@ -144,7 +144,8 @@ def _row(
     if estimate.status == "no support":
         return row | {"note": "the log has too little of what the target would show"}
     if estimate.model_only:
-        # An interval would cover sampling error alone, and pass for more.
+        # No interval is given: it would cover sampling error alone, but be read as covering the
+        # model's error too.
         return row | {"value": estimate.value, "note": "no randomisation backs the model"}
     if name == "cascade" and check:
         row["note"] = "fails its check: " * check.fails + check.describe()

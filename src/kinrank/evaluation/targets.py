@@ -29,12 +29,12 @@ _NO_KNOWN_USERS = (
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TargetLists:
-    """An entry is one slot of one user's target list."""
+    """The target's list for each user, as flat arrays. An entry is one slot of one such list."""
 
     size: Ints  # (users,) how many entries each has
     user: Ints  # (entries,)
     slot: Ints  # (entries,)
-    item: Ints  # (entries,) the log's code, or `NONE` for an item that it lacks
+    item: Ints  # (entries,) the item's code in the log, or `NONE` if the log never shows it
     wanted: Ints  # (rows,) the entry for this slot, or `NONE` below the end of the target's list
     shown: Ints  # (rows,) the user's entry that has the logged item, in whichever slot, or `NONE`
 
@@ -87,7 +87,10 @@ def parse_target(field: str, target: Any, candidates: list[str] | None) -> Targe
 def align(
     lists: Lists, target: Target, candidates: list[str] | None, notes: list[str]
 ) -> TargetLists:
-    """Each user's target list is as long as their longest in the log, if it can be."""
+    """Line the target's lists up with the log's rows.
+
+    Each user's target list is as long as their longest logged list, if the target has enough items.
+    """
     user_of_row = lists.user[lists.list_of_row]
     longest = np.zeros(len(lists.users), np.int64)
     np.maximum.at(longest, user_of_row, lists.slot + 1)
@@ -186,7 +189,7 @@ def _best(
     codes: dict[str, int],
     notes: list[str],
 ) -> list[list[int]]:
-    """The top of `predict`, with ties in the order of its items."""
+    """Each user's top items by `predict`. Ties are broken by the catalogue's order."""
     with locked_core(ranker) as core:
         positions = np.arange(core.item_count)
         if candidates is not None:
@@ -194,7 +197,7 @@ def _best(
         if not positions.size:
             raise ValueError("the target has no items left to show")
         code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
-        # The target shows one list to all the users that it does not know, so one stands for all.
+        # All users whom the target does not know get the same list, so it is computed once.
         known = core.user_keys()
         unknown_user = next((u for u in lists.users if u is not None and u not in known), None)
         users = [user if user is None or user in known else unknown_user for user in lists.users]

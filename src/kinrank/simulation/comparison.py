@@ -22,7 +22,7 @@ from kinrank.worlds.base import World
 MOST_ROUNDS = 10**12
 MOST_RUNS = 100_000
 MOST_WORKERS = 1024
-# No reported run has so high a number, so none shares its seeds with a tuning run.
+# Tuning runs are numbered above all reported runs, so that the two never share a seed.
 FIRST_TUNING_RUN = MOST_RUNS
 
 
@@ -39,7 +39,7 @@ def simulate(
     resume: str | os.PathLike[str] | None = None,
     client: Any = None,
 ) -> Result:
-    """Compare policies. In each run they all meet the same world, arrivals and luck.
+    """Compare policies. In each run they all get the same world, users and random click draws.
 
     Args:
         world: One of `kinrank.worlds`, or a world of your own.
@@ -108,7 +108,7 @@ def simulate(
 
 
 def _expand_grids(policies: Mapping[str, Any]) -> tuple[list[Any], dict[str, range]]:
-    """All that may be played, and each name's places in that list."""
+    """Every policy, with each grid expanded into its combinations, and each name's indexes."""
     expanded: list[Any] = []
     places = {}
     for name, policy in policies.items():
@@ -152,5 +152,5 @@ def _check_world_and_policies(world: Any, policies: Any) -> None:
 
 
 def _is_own(value: Any, ours: type) -> bool:
-    """Whether it is a user's factory, and not one of our classes with its brackets left off."""
+    """Whether it is a user's factory, and not a kinrank class that was passed uninstantiated."""
     return callable(value) and not (isinstance(value, type) and issubclass(value, (ours, Grid)))

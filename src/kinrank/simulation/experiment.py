@@ -39,7 +39,7 @@ ARM_POLICIES = {
 
 
 def read_experiment(path: Path | None, ratings: Path | None = None) -> dict[str, Any]:
-    """The arguments for `simulate`. `ratings` stands in for the world's own file."""
+    """The arguments for `simulate`. `ratings` replaces the ratings file that the world names."""
     try:
         return _arguments(_load(path) if path else {}, path.parent if path else Path(), ratings)
     except ValueError as error:
@@ -100,7 +100,7 @@ def _build(place: str, settings: dict[str, Any], kinds: Mapping[str, Callable[..
 
 
 def _is_choice(value: Any, default: Any) -> bool:
-    """Whether it lists values to choose from. A setting that is a pair takes a list of lists."""
+    """Whether the value is a grid's list. For a setting that is a pair, that is a list of lists."""
     if not isinstance(value, list):
         return False
     return not isinstance(default, tuple) or any(isinstance(part, list) for part in value)

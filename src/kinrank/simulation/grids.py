@@ -1,4 +1,4 @@
-"""Settings to choose from."""
+"""Grid search over a policy's settings."""
 
 import dataclasses
 import itertools
@@ -58,7 +58,7 @@ class Grid:
         return f"Grid({self._policy!r}, {values})"
 
     def _settings(self) -> list[dict[str, Any]]:
-        """What sets each candidate apart."""
+        """For each candidate, the values of the settings that the grid varies."""
         return [{name: getattr(one, name) for name in self._values} for one in self._candidates]
 
 
@@ -73,7 +73,7 @@ def combinations(policy: Tuned, values: Mapping[str, Sequence[Any]]) -> list[Tun
 def _listed(name: str, given: Any) -> list[Any]:
     if isinstance(given, np.ndarray):
         given = given.tolist()
-    # A set's order, which settles ties, may differ from one process to the next.
+    # Sets are refused: the order of the values breaks ties, and a set's can differ by process.
     ordered = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | Set)
     values = list(itertools.islice(given, MOST_COMBINATIONS + 1)) if ordered else []
     if not values:

@@ -56,7 +56,7 @@ def comparison_figure(title: str, curves: pl.DataFrame) -> Figure:
     for axes, measure in zip(grid, measures, strict=True):
         lines = draw_curves(axes, curves, measure)
     finals = curves.group_by("policy").agg(pl.col("regret").max())["regret"].to_numpy()
-    # A floor such as Random may leave the frame, rather than flatten the rest.
+    # A weak baseline such as Random may run off the top, so that the other curves stay legible.
     close = finals[finals <= 3 * np.median(finals)]
     grid[0].set_ylim(0, 1.2 * close.max(initial=0) or 1)
     add_legend(figure, lines)

@@ -1,4 +1,4 @@
-"""Tells someone who is waiting what is going on."""
+"""The progress bar of a simulation."""
 
 import contextlib
 import functools

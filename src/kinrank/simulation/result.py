@@ -1,4 +1,4 @@
-"""What a comparison measured."""
+"""The result of `simulate`."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def least_regret(traces: Iterable[Floats]) -> int:
-    """Which of these policies ends with the least mean regret; of equals, the first."""
+    """The index of the policy with the least final mean regret. A tie goes to the first."""
     regrets = [trace[..., MEASURES.index("regret")].mean(axis=0)[-1] for trace in traces]
     return int(np.argmin(regrets))
 
@@ -67,7 +67,7 @@ class Result:
         return pl.concat(frames).fill_nan(None)
 
     def runs(self) -> pl.DataFrame:
-        """Each run's final measures. Runs with one number share a world, so they can be paired."""
+        """Each run's final measures. Runs of the same number share a world, and can be paired."""
         frames = [
             pl.DataFrame(
                 {"policy": name, "run": range(len(trace))}

@@ -1,7 +1,7 @@
 """Keeps finished runs in a folder, so that a sweep can resume.
 
-A run's file is named by a digest of all that decides the run. It holds a SHA-256 of that name and
-the rest, and then the trace as little-endian doubles.
+A run's file is named by a digest of everything that determines the run. The file starts with a
+SHA-256 checksum of its name and its body. The body is the trace, as little-endian doubles.
 """
 
 import hashlib
@@ -30,7 +30,7 @@ _CHECKSUM = hashlib.sha256().digest_size
 
 
 class RunCache:
-    """Only kinrank's own classes are kept, since a change in other code would go unnoticed."""
+    """Caches only runs of kinrank's own classes, since a change in other code is undetectable."""
 
     def __init__(self, folder: Any, plan: Plan) -> None:
         if not isinstance(folder, str | os.PathLike) or folder == "":
@@ -89,7 +89,7 @@ def _digest(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """What stands in JSON for a number or table of NumPy's or SciPy's."""
+    """A JSON-serialisable substitute for a NumPy scalar or array, or a SciPy sparse array."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, sparse.csr_array):

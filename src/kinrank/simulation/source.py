@@ -1,4 +1,4 @@
-"""Tells one copy of kinrank from another, which a version number does not between releases."""
+"""A digest of kinrank's source, to tell apart copies that have the same version number."""
 
 import hashlib
 from pathlib import Path
@@ -13,7 +13,7 @@ def _digest(package: Path) -> str:
     return digest.hexdigest()
 
 
-# Taken on import, so that it tells of the code that runs even if the files are edited later.
+# Computed on import, so that it describes the running code even if the files are edited later.
 _SOURCE = _digest(Path(__file__).parents[1])
 
 

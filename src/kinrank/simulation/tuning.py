@@ -1,4 +1,4 @@
-"""The two halves of a `Grid`, for experiments that fix the tuning seeds themselves."""
+"""Grid expansion and selection as separate steps, for experiments with their own tuning seeds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +14,6 @@ def grid(policy: Tuned, **values: Sequence[Any]) -> list[Tuned]:
 
 
 def best_of(world: Any, candidates: Sequence[Tuned], **sizes: Any) -> Tuned:
-    """The candidate with the least mean regret. Report it on other seeds than these."""
+    """The candidate with the least mean regret. Use other seeds to report its performance."""
     result = simulate(world, {str(i): policy for i, policy in enumerate(candidates)}, **sizes)
     return candidates[least_regret(result._traces.values())]

@@ -26,12 +26,13 @@ class Arms(World):
     Args:
         means: The arms' Bernoulli means, or how many to draw uniformly from [0.1, 0.9] in each
             run. By default, 15 are drawn.
-        clusters: Lists of arm numbers, or a size, into which each run deals the arms at random.
-            1 is bandit feedback, and the number of arms is full feedback.
+        clusters: Lists of arm numbers, or a cluster size. Given a size, each run splits the arms
+            into clusters at random. A size of 1 is bandit feedback, and a size equal to the number
+            of arms is full feedback.
         ratings: In place of Bernoulli rewards, one row of this table is drawn each round. It is
-            a (users, arms) array in [0, 1], or a ratings file. From a file come the users who
-            rated all of the arms: Jester's first 81 jokes, or else the most rated items. There
-            `means` may give their number.
+            a (users, arms) array in [0, 1], or a ratings file. With a file, the arms are Jester's
+            first 81 jokes or else the most rated items, and `means` may give their number. Only
+            the users who rated all of the arms are kept.
     """
 
     _k = 1

@@ -1,4 +1,4 @@
-"""A world of real people."""
+"""A world whose users click according to real ratings."""
 
 import math
 from collections.abc import Mapping
@@ -62,7 +62,7 @@ class Ratings(World):
         self._served = min(users, people - people // 2)
         check_size("users × items", self._served * len(self._ids))
         self._vectors = None if features is None else _lined_up(features, self._ids)
-        # Some twenty visits each, but not so many that users run out of items.
+        # Each user gets about twenty lists, or fewer if they would run out of items.
         rounds = self._served * min(20, max(1, len(self._ids) // 10))
         self._rounds = min(20_000, rounds // 1000 * 1000 or rounds)
 

@@ -25,7 +25,8 @@ class Synthetic(World):
         check_size("items × dim", self.items * self.dim)
 
     def _scene(self, vectors: Floats, tastes: Floats) -> Scene:
-        # Dealt in blocks, so that the same arrivals bring the same clusters whatever `users` is.
+        # Clusters are contiguous blocks of users, so that one random stream of arrivals gives the
+        # same sequence of clusters whatever `users` is.
         taste_of = np.arange(self.users) * len(tastes) // self.users
         return Scene(vectors, np.clip(tastes @ vectors.T, 0, 1), taste_of, clustered=True)
 
@@ -55,9 +56,10 @@ class ClusteredUsers(Synthetic):
 
 @dataclass(frozen=True)
 class LowClick(Synthetic):
-    """Closer to a real shelf: every item attracts about 10%, and two groups differ around that.
+    """A world with realistic click rates: attractions are around 10%, and differ by user group.
 
-    Items are (v, 1)/√2 and tastes 0.2·(±w, 1)/√2, for random unit vectors v and w.
+    There are two groups. Items are (v, 1)/√2 and tastes 0.2·(±w, 1)/√2, for random unit
+    vectors v and w.
     """
 
     def __post_init__(self) -> None:

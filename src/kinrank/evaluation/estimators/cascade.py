@@ -1,13 +1,15 @@
-"""The estimator built on the cascade.
+"""The estimator built on the cascade click model.
 
-An item's attraction does not depend on its slot, so every examination of a target's item counts,
-wherever the log had it. A list's value is then 1 − Π(1 − attraction).
+An item's attraction does not depend on its slot, so every examination of a target's item counts, in
+whichever slot the log showed it. A list's value is then 1 − Π(1 − attraction).
 
-A user who examined an item often enough gives its attraction directly, with the weights of `pacing`
-if the logger was learning. The other entries of the target are pooled: by item, or by slot, or all
-together, as far as their numbers allow. A pool's examinations are weighted by inverse propensity,
-or else it would speak only for the users to whom the logging policy liked to show the item. Nothing
-is shrunk toward the other items' rate, since the target's are chosen for being better.
+An entry is one slot of one user's target list. If the user examined its item often enough, the
+attraction is estimated from those examinations alone, with the weights of `adaptive_weights` if the
+logging policy was learning. The other entries are pooled: by item if that gives enough
+examinations, otherwise by slot, and otherwise all together. A pool's examinations are weighted by
+inverse propensity, or else the pool would represent only the users to whom the logging policy
+tended to show the item. No estimate is shrunk toward the other items' rate, since the target's
+items were chosen for being better than those.
 """
 
 from typing import NamedTuple
@@ -20,16 +22,16 @@ from kinrank.evaluation.lists import Lists, Mask, ratio, sums
 from kinrank.evaluation.targets import NONE, TargetLists
 from kinrank.kernels.arrays import Floats, Ints
 
-MIN_OWN_EXAMINATIONS = 5  # examinations, for an entry to stand alone
-MIN_USER_LISTS = 100  # lists of its user as well, if the logger was learning
-MIN_POOL_EXAMINATIONS = 10  # effective examinations, for a pool to
-SMOOTHING = 2.0  # examinations at the common rate, added only to judge precision
+MIN_OWN_EXAMINATIONS = 5  # an entry with fewer examinations is pooled
+MIN_USER_LISTS = 100  # so is one whose user has fewer lists, if the logging policy was learning
+MIN_POOL_EXAMINATIONS = 10  # the effective sample size that a pool by item or by slot needs
+SMOOTHING = 2.0  # pseudo-examinations at the overall rate, used only for the effective size
 
 
 class ListValues(NamedTuple):
-    values: Floats  # (lists,)
-    gradient: Floats  # (pools,) of their sum, in each pool's attraction
-    reach_gradient: Floats  # (depths,) the same in each depth's reach
+    values: Floats  # (lists,) each list's chance of a click
+    gradient: Floats  # (pools,) of the sum of the values, with respect to each pool's attraction
+    reach_gradient: Floats  # (depths,) the same, with respect to each depth's `reach`
 
 
 def cascade(lists: Lists, target: TargetLists) -> Estimate:
@@ -51,7 +53,7 @@ def cascade(lists: Lists, target: TargetLists) -> Estimate:
     reached = list_value.reach(lists, reachable)
     values, gradient, reach_gradient = _list_values(lists, target, pool_of, attractions, reached)
     value = float(values.mean())
-    # Residuals about a pool's own mean are too small by this factor.
+    # Bessel's correction: residuals about a pool's own mean are too small by this factor.
     unbiased = np.sqrt(np.maximum(sizes, 2) / np.maximum(sizes - 1, 1))
     contributions = (gradient * unbiased)[pools] * weights * (clicked - attractions[pools])
     influence = values - value + sums(lists.list_of_row[rows], contributions, len(lists))
@@ -72,12 +74,13 @@ def cascade(lists: Lists, target: TargetLists) -> Estimate:
 
 
 def _pools(lists: Lists, target: TargetLists, counts: Ints) -> tuple[Ints, int]:
-    """Each entry's pool, and how many of the first pools are one user's own."""
+    """Each entry's pool, and the number of single-entry pools, which are numbered first."""
     alone = (counts >= MIN_OWN_EXAMINATIONS) & adaptive_weights.users_with_enough_lists(
         lists, MIN_USER_LISTS
     )[target.user]
     pool_of = np.where(alone, np.cumsum(alone) - 1, NONE)
-    # Going by the weights that a pool happened to get would favour those that missed the rare ones.
+    # Pools are chosen by their expected effective size. Using the weights that each pool actually
+    # received would favour the pools that happened to miss the rare, large weights.
     weights = lists.weight[lists.examined]
     examined = sums(lists.user, lists.total(lists.examined), len(lists.users))
     expected = examined[target.user] * (weights.sum() / (weights @ weights))
@@ -102,7 +105,7 @@ def _list_values(
 
 
 def _support(lists: Lists, target: TargetLists, counts: Ints) -> Support:
-    """An entry is covered if its user examined it, or the logger could have shown it to them."""
+    """An entry is covered if its user examined its item, or could have been shown it."""
     slots = int(target.filled.sum())
 
     def lacking(entries: Mask) -> Support:

@@ -1,7 +1,8 @@
-"""A cascade model's value for the target, corrected slot by slot with the prefix weights.
+"""The doubly robust estimator: a cascade model's value, corrected with the prefix weights.
 
-The correction takes out the model's error in expectation, whatever the model. Each list is judged
-by a model fitted on the other folds, so the model cannot have learned that list's own clicks.
+The correction is made slot by slot, and removes the model's error in expectation, whatever the
+model. The model is cross-fitted: each list is scored by a model fitted on the other folds, which
+cannot have learned that list's own clicks.
 """
 
 import dataclasses
@@ -16,13 +17,13 @@ from kinrank.evaluation.targets import NONE, TargetLists
 from kinrank.kernels.arrays import Floats
 
 FOLDS = 4
-PRIOR = 30.0  # examinations that the rate of a wider group counts as
+PRIOR = 30.0  # the strength of shrinkage toward a wider group's rate, in examinations
 
 
 def doubly_robust(
     lists: Lists, target: TargetLists, prefixes: Weights, model_only: bool
 ) -> Estimate:
-    """With `model_only` it is the model alone, since weights that have given out add only noise."""
+    """`model_only` leaves out the correction, since weights without support only add noise."""
     fold_of, terms = np.arange(len(lists)) % FOLDS, np.zeros(len(lists))
     reachable, clicked = list_value.could_reach(lists), lists.first_click & target.filled
     weights = prefixes.values * (reachable & target.filled) * (not model_only)
@@ -40,7 +41,10 @@ def doubly_robust(
 
 
 def _attractions(lists: Lists, target: TargetLists, rows: Mask) -> Floats:
-    """Each entry's rate in these rows, shrunk to its item's, and that to the whole target's."""
+    """Each entry's click rate in these rows, with hierarchical shrinkage.
+
+    An entry's rate is shrunk toward its item's, and an item's toward that of the whole target.
+    """
     rows = rows & lists.examined
     overall = lists.clicked[rows].sum() / max(1, rows.sum())
     rows &= target.shown != NONE

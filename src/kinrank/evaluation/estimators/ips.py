@@ -1,4 +1,4 @@
-"""Inverse propensity scoring: the clicks where log and target agree, weighted by their rarity."""
+"""Inverse propensity scoring (IPS): weighted clicks from where the log and the target agree."""
 
 from typing import NamedTuple, Self
 
@@ -21,7 +21,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, lists: Lists, target: TargetLists, values: Floats) -> Self:
-        """An estimate is only as good as its worst slot, in so far as lists have that slot."""
+        """Summarise the weights by their worst slot, allowing for how many lists have it."""
         rows_by_depth = [
             filled for rows in lists.rows_by_depth if (filled := rows[target.filled[rows]]).size
         ]
@@ -33,12 +33,12 @@ class Weights(NamedTuple):
         support = Support(
             float(coverage @ shares / shares.sum()), float(max(gap * shares)), float(excess.max())
         )
-        # A slot that nothing matches is left to the gap.
+        # A slot with no matching row counts toward the support's gap, not the effective size.
         return cls(values, float(min((sizes / shares)[sizes > 0], default=0)), support)
 
 
 def prefix_weights(lists: Lists, target: TargetLists, propensity: Floats) -> Weights:
-    """One over the chance of a list down to each slot, while it agrees with the target's."""
+    """One over the probability of the list down to each slot, or 0 once it leaves the target's."""
     steps = np.where(target.filled, target.agrees / propensity, 1.0)
     products = lists.downward(steps, lambda above, own: np.minimum(above * own, MAX_WEIGHT))
     return Weights.of(lists, target, products)
@@ -49,14 +49,14 @@ def slot_weights(lists: Lists, target: TargetLists, slot_propensity: Floats) -> 
 
 
 def by_slot(lists: Lists, target: TargetLists, weights: Weights) -> Estimate:
-    """Each list's first click, by its own slot's weight: prefix or item-in-position IPS."""
+    """Prefix or item-in-position IPS: each list's first click, times the weight of its slot."""
     earned = weights.values * (lists.first_click & target.filled)
     clicks = int(np.count_nonzero(earned))
     return mean_of(lists.total(earned), weights.effective_size, clicks, weights.support)
 
 
 def by_list(lists: Lists, target: TargetLists, prefixes: Weights) -> tuple[Estimate, Estimate]:
-    """List IPS, and the same divided by the mean weight."""
+    """List IPS, and self-normalised IPS, which divides it by the mean weight."""
     weights = prefixes.values[lists.top + lists.length - 1]
     clicked = lists.total(lists.first_click & target.filled)
     earned = weights * clicked

@@ -31,8 +31,8 @@ def on_cluster(plan: Plan, given: Any) -> Iterator[Play]:
     with _connected(given) as client:
         _check_sources(client)
         _check_own_code(client, plan)
-        # Unlike scattered data, a task's result outlives the workers that hold it: the scheduler
-        # makes it again. So the plan is one large task on purpose.
+        # The plan is deliberately sent as one large task. If the workers that hold a task's result
+        # die, the scheduler computes it again, whereas scattered data would be lost.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             sent = client.submit(functools.partial(SharedPlan, plan), key=f"kinrank_plan-{sweep}")
         futures: list[Future[Any]] = [sent]
@@ -73,7 +73,7 @@ def _connected(given: Any) -> Iterator[Client]:
             f"not {checks.show(given)}"
         )
     try:
-        with ThreadPoolExecutor(1) as apart:  # a notebook's own thread already runs a loop
+        with ThreadPoolExecutor(1) as apart:  # in a notebook, this thread already has an event loop
             apart.submit(asyncio.run, _handshake(given)).result()
         client = Client(given, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
@@ -89,13 +89,16 @@ def _connected(given: Any) -> Iterator[Client]:
 
 
 async def _handshake(address: str) -> None:
-    """A `Client` would wait for ever on a port that accepts and then says nothing."""
+    """Connect with a timeout, since a `Client` hangs on a port that accepts but never replies."""
     async with asyncio.timeout(CONNECT_SECONDS):
         (await connect(address, **Security().get_connection_args("client"))).abort()
 
 
 def _check_sources(client: Client) -> None:
-    """Refuse before any task is sent, which a process without this code could not even read."""
+    """Check that the scheduler and the workers have the same kinrank source as this process.
+
+    This is done before any task is sent, since a process without the code could not unpickle one.
+    """
     try:
         client.run_on_scheduler(source_digest)
     except ImportError as error:
@@ -104,13 +107,16 @@ def _check_sources(client: Client) -> None:
     if not answers:
         warnings.warn("the Dask cluster has no workers yet; waiting for one", stacklevel=1)
     for address, answer in answers.items():
-        # A worker that does not answer is on its way out.
+        # A worker that does not answer is shutting down, so it is ignored.
         if answer != source_digest() and not isinstance(answer, OSError):
             raise source_mismatch(f"the worker at {address}", answer)
 
 
 def _check_own_code(client: Client, plan: Plan) -> None:
-    """A worker that cannot import what a task names would die of it."""
+    """Check that the cluster can unpickle the user's own world and policies.
+
+    A worker would crash on a task that refers to code that it cannot import.
+    """
     own = [part for part in (plan.world, *plan.policies) if not isinstance(part, World | Policy)]
     try:
         client.run_on_scheduler(len, own)

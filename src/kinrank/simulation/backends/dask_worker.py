@@ -14,7 +14,7 @@ WATCH_SECONDS = 0.2
 
 
 class SharedPlan:
-    """A plan as Dask carries it. Each worker starts all its runs from one `Starter`."""
+    """A picklable wrapper of a plan, through which a worker's runs share one `Starter`."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -33,13 +33,14 @@ class SharedPlan:
 
 def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Floats:
     worker = get_worker()
-    if source != source_digest():  # it joined after the client's own check
+    if source != source_digest():  # this worker joined after the client checked the cluster
         raise source_mismatch(f"the worker at {worker.address}")
     task = worker.state.tasks[worker.get_current_task()]
     halt, done = np.zeros(1, np.uint8), threading.Event()
 
     def watch() -> None:
-        # Dask cannot stop a running task. It marks it, whether the client cancelled it or died.
+        # Dask cannot stop a running task. It only marks the task as cancelled, both when the client
+        # cancels it and when the client dies, so this thread polls for that state.
         while not done.wait(WATCH_SECONDS):
             if task.state == "cancelled":
                 halt[0] = 1
@@ -50,7 +51,7 @@ def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Flo
     finally:
         done.set()
     if halt[0]:
-        raise Reschedule  # should the task be wanted after all, a cut trace is no answer
+        raise Reschedule  # the trace is incomplete, so run the task again if it is still wanted
     return trace
 
 

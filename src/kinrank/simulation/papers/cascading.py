@@ -93,8 +93,8 @@ def theoretical_bonus(world: ClusteredUsers, rounds: int, ridge: float) -> float
 def _tuned_policies(world: ClusteredUsers, rounds: int, k: int, quick: bool) -> dict[str, Policy]:
     ridges, splits = ([16], [1, 1.5]) if quick else ([4, 16, 64], [0.5, 1, 1.5, 2.25])
     theory = CLUBCascade(ridge=k, exploration=theoretical_bonus(world, rounds, k))
-    # The two clustering policies get grids of one size. A bonus scales the deviation, where
-    # Thompson's setting scales the variance.
+    # The two clustering policies get grids of the same size. Their `exploration` values differ
+    # because UCB's scales the standard deviation, whereas Thompson sampling's scales the variance.
     grids: dict[str, list[Policy]] = {
         C4: grid(C4TS(), ridge=ridges, split=splits, exploration=[0.03, 0.1]),
         CLUB: grid(CLUBCascade(), ridge=ridges, split=splits, exploration=[0.5, 1]),

@@ -66,7 +66,7 @@ def figure_3(quick: bool, say: Callable[[str], None], jester: Floats | None) -> 
 
 
 class Sweep:
-    """Both policies, at each size of cluster."""
+    """The results and regret bounds of UCB1 and Thompson sampling, at each cluster size."""
 
     def __init__(self, worlds: dict[int, Arms], rounds: int, runs: int) -> None:
         self.results = {
@@ -85,7 +85,7 @@ class Sweep:
         return regrets(self.results[size], policy)
 
     def findings(self, name: str, title: str, data: str) -> Findings:
-        # Near ties make some worlds' bounds enormous, so the median stands for them.
+        # Arms that nearly tie make some runs' bounds enormous, so the median bound is reported.
         curves = pl.concat(
             self.results[size]
             .curves()
