@@ -32,7 +32,12 @@ def test_arms_with_no_gap_cost_nothing():
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(([2], 9), "means"), ((MEANS, 0), "rounds"), ((MEANS, 9, [[0, 1], [1]]), "overlap")],
+    [
+        (([2], 9), "each of means must be a number from 0 to 1, not 2"),
+        (([], 9), "means is empty"),
+        ((MEANS, 0), "rounds must be at least 1, not 0"),
+        ((MEANS, 9, [[0, 1], [1]]), "clusters that do not overlap"),
+    ],
 )
 def test_bad_arguments_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):

@@ -29,7 +29,7 @@ def test_low_click_groups_mirror_each_other_around_a_tenth():
     np.testing.assert_allclose(np.linalg.norm(tastes(scene), axis=1), 0.2)
 
 
-def test_arms_are_dealt_into_clusters_with_the_same_means_at_any_size():
+def test_arms_are_split_into_clusters_with_the_same_means_at_any_size():
     small, large = draw(Arms(7, 3)), draw(Arms(7, 7))
     assert [len(cluster) for cluster in small.arm_clusters] == [3, 3, 1]
     assert sorted(np.concatenate(small.arm_clusters)) == list(range(7))
@@ -81,15 +81,15 @@ def test_the_public_data_sets_give_worlds_of_the_documented_size(data):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: ClusteredUsers(dim=2, clusters=3), "clusters"),
-        (lambda: ClusteredUsers(items=0), "items"),
-        (lambda: LowClick(dim=1), "dim"),
-        (lambda: LowClick(items=10**6, dim=4000), "limit"),
+        (lambda: ClusteredUsers(dim=2, clusters=3), "clusters .* from 1 to 2, not 3"),
+        (lambda: ClusteredUsers(items=0), "items must be a whole number .* not 0"),
+        (lambda: LowClick(dim=1), "dim must be a whole number from 2 .* not 1"),
+        (lambda: LowClick(items=10**6, dim=4000), "items × dim is 4,000,000,000; the limit"),
         (lambda: Arms([0.5, 1.2]), "means.*1.2"),
         (lambda: Arms([]), "number of arms"),
         (lambda: Arms(3, [[0, 3]]), "clusters.*3"),
         (lambda: Arms(3, [0, 1]), "lists of arm numbers"),
-        (lambda: Arms(ratings=[[0.5, np.nan]]), "ratings"),
+        (lambda: Arms(ratings=[[0.5, np.nan]]), "ratings must be .* numbers from 0 to 1"),
     ],
 )
 def test_a_degenerate_world_is_refused(make, cause):

@@ -88,7 +88,7 @@ def test_the_guides_commands_judge_a_services_export(kinrank):
         (["--model", "best.csv"], "not a kinrank model"),
         (["--model", "missing"], "No such file"),
         (["--lists", "model"], "give it as --model"),
-        (["--lists", "best.csv", "--train", "2"], "train"),
+        (["--lists", "best.csv", "--train", "2"], "train must be a number from 0 to 1, not 2"),
         (["--lists", "best.csv", "--out", "log.csv"], "must name a folder"),
         (["--lists", "best.csv", "--log", "missing.csv"], "does not exist"),
     ],
@@ -102,3 +102,4 @@ def test_an_input_is_never_overwritten(kinrank):
     Path("best.csv").rename("estimates.csv")
     message = kinrank(*EVALUATE, "--lists", "estimates.csv", "--out", ".", fails=True)
     assert "overwrite the input" in message
+    assert Path("estimates.csv").read_text().startswith("user,position,item\n")

@@ -42,7 +42,7 @@ def test_an_experiment_gives_what_the_library_gives(kinrank):
         ("world = 'LowClick'", "world must be a table"),
         ("[world]\ntype = 'Mars'", "type must be one of Arms"),
         ("[world]\ntype = 'Ratings'", "needs a value for source"),
-        ("[world]\ntype = 'Ratings'\nsource = 'gone.csv'", "gone.csv"),
+        ("[world]\ntype = 'Ratings'\nsource = 'gone.csv'", "gone.csv does not exist"),
         ("[policies.C4TS]\nridge = 0", "[policies.C4TS] ridge must be"),
         ("[policies.C4TS]\nalpha = 1", "takes ridge, exploration, split, radius"),
     ],

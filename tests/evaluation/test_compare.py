@@ -95,7 +95,7 @@ def test_the_plot_draws_the_summarys_intervals(tmp_path):
         ({"a": {0: [1]}}, 0, "a: the target has no list"),
         ({"a": BEST}, 1, "none .* to judge on"),
         ({"a": BEST}, 1e-9, "none .* to learn from"),
-        ({"a": BEST}, float("nan"), "train"),
+        ({"a": BEST}, float("nan"), "train must be a number from 0 to 1, not nan"),
     ],
 )
 def test_a_mistake_is_named(targets, train, cause):

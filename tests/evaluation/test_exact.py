@@ -57,7 +57,7 @@ def test_the_loggers_preferences_are_undone(target):
 
 
 def test_doubly_robust_is_exact_when_every_fold_is_a_whole_enumeration():
-    # Its model is shrunk towards the common rate, and so wrong. Lists are dealt to four folds.
+    # Its model is shrunk towards the common rate, and so is wrong. List n goes to fold n % 4.
     log = enumerated(ATTRACTIONS, 2, favouring_c)
     copies = pl.concat(log.with_columns(pl.col("ranking_id") * 4 + fold) for fold in range(4))
     assert column(judged(copies, ["A", "B"]), "value")["doubly_robust"] == exactly(0.60)
@@ -102,6 +102,7 @@ def test_order_repeated_rows_and_later_clicks_change_nothing():
     display_rows = log.filter("clicked").with_columns(clicked=False)
     twice = log.with_columns(pl.col("clicked").cum_max().over("ranking_id"))
     expected = column(judged(log, [0, 1]), "value")
+    assert None not in expected.values()
     for other in (
         log.sample(fraction=1, shuffle=True, seed=0),
         pl.concat([display_rows, log]),

@@ -1,4 +1,4 @@
-"""What a target stands for, and bad input."""
+"""What each kind of target is taken to show, and bad input."""
 
 import copy
 
@@ -13,7 +13,10 @@ LOG = uniform(1000)
 
 
 def values(target, **options):
-    return column(judged(LOG, target, **options), "value")
+    found = column(judged(LOG, target, **options), "value")
+    # Two targets without support would be equal whatever they showed.
+    assert found["cascade"] is not None
+    return found
 
 
 def trained(policy):
@@ -125,7 +128,7 @@ def test_a_bad_table_of_lists_is_named(text, cause, tmp_path):
     ("log", "cause"),
     [
         (LOG.clear(), "no rows"),
-        (LOG.drop("clicked"), "clicked"),
+        (LOG.drop("clicked"), "has no column 'clicked'"),
         (LOG.with_columns(propensity=0.0), "not the chance of a shown item"),
         (LOG.with_columns(propensity=1.5), "not the chance of a shown item"),
         (LOG.with_columns(item=0), "only lists .* item twice"),
@@ -150,10 +153,12 @@ def test_a_log_that_can_judge_nothing_is_refused(log, cause):
     ],
     ids=["one-row", "one-list", "ten-lists", "no-click", "all-clicked", "tiny-chance", "no-user"],
 )
-def test_an_odd_log_gives_sound_numbers_or_none(log):
+def test_an_odd_log_gives_sound_numbers(log):
     report = judged(log, log["item"][:2].to_list())
     rows = report.estimates.filter(status="ok")
+    assert rows.height > 0
+    assert rows.select("low", "value", "high").null_count().row(0) == (0, 0, 0)
     assert (rows["low"] <= rows["value"]).all()
     assert (rows["value"] <= rows["high"]).all()
-    assert report.value is None or 0 <= report.low <= report.value <= report.high <= 1
+    assert 0 <= report.low <= report.value <= report.high <= 1
     assert "nan" not in str(report)

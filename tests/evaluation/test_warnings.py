@@ -1,4 +1,4 @@
-"""When a log cannot say, the report says so."""
+"""The report warns when a log cannot support an estimate, or breaks an assumption."""
 
 import numpy as np
 import polars as pl

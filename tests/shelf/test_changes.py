@@ -125,7 +125,9 @@ def test_a_forgotten_user_is_a_stranger_and_their_place_goes_to_another(policy):
     assert set(ranker.clusters()) == {"bob", 3, "cy", "ann"}
     for user in ranker.clusters():
         ranker.forget_user(user)
-    assert len(play(ranker, 50)) == 50
+    assert ranker.clusters() == {}
+    assert {len(set(items)) for items, _ in play(ranker, 50)} == {3}
+    assert set(ranker.clusters()) == {"ann", "bob", 3}
 
 
 @each(PERSONAL)

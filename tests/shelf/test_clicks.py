@@ -59,12 +59,12 @@ def test_position_weights_undo_position_bias(policy):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"explore": 1.5}, "explore"),
-        ({"explore": math.nan}, "explore"),
-        ({"half_life": 0}, "half_life"),
-        ({"half_life": math.inf}, "half_life"),
-        ({"click_model": "cascade"}, "click_model"),
-        ({"click_model": kinrank.Cascade}, "click_model"),
+        ({"explore": 1.5}, "explore must be a number from 0 to 1, not 1.5"),
+        ({"explore": math.nan}, "explore must be a number from 0 to 1, not nan"),
+        ({"half_life": 0}, "half_life must be a number .* not 0"),
+        ({"half_life": math.inf}, "half_life must be a number .* not inf"),
+        ({"click_model": "cascade"}, "click_model must be .* not 'cascade'"),
+        ({"click_model": kinrank.Cascade}, "click_model must be .* not the class Cascade"),
     ],
 )
 def test_a_degenerate_setting_is_refused(settings, cause):
@@ -72,9 +72,13 @@ def test_a_degenerate_setting_is_refused(settings, cause):
         Ranker(["a"], **settings)
 
 
-@pytest.mark.parametrize("weights", [[], 0.5, [1, 0], [1.5], [math.nan], "1", {1: 1}])
-def test_degenerate_weights_are_refused(weights):
-    with pytest.raises(ValueError, match="weights"):
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [(given, "weights must have a number for each slot") for given in ([], 0.5, "1", {1: 1})]
+    + [([1, bad], f"each of weights must be a number .* not {bad}") for bad in (0, 1.5, math.nan)],
+)
+def test_degenerate_weights_are_refused(weights, cause):
+    with pytest.raises(ValueError, match=cause):
         PositionBased(weights)
 
 
@@ -119,9 +123,9 @@ def test_a_ranking_crosses_a_web_request_as_standard_json(policy):
         ({"items": "ab"}, "list of items"),
         ({"items": [1.5]}, "text or an integer"),
         ({"scores": []}, "1 items, but 0 scores"),
-        ({"propensities": [2]}, "propensities"),
+        ({"propensities": [2]}, "each of propensities must be a number from 0 to 1, not 2"),
         ({"vectors": "AAAAAAAA+H8="}, "must be finite"),
-        ({"vectors": "AA"}, "not a ranking's JSON"),
+        ({"vectors": "AA"}, "not a ranking's JSON: Incorrect padding"),
         ({"user": []}, "user must be"),
     ],
 )
@@ -131,7 +135,18 @@ def test_json_that_was_tampered_with_is_refused(change, cause):
         Ranking.from_json(json.dumps(fields | change))
 
 
-@pytest.mark.parametrize("text", ["", "[]", "{}", "[" * 100_000, b"\xff", None], ids=range(6))
-def test_other_text_is_no_ranking(text):
-    with pytest.raises(ValueError, match="JSON|to_json"):  # noqa: RUF043
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not a ranking's JSON: Expecting value"),
+        ("[]", "not a ranking's JSON: it must be an object"),
+        ("{}", "not a ranking's JSON: it lacks 'items'"),
+        ("[" * 100_000, "not a ranking's JSON"),
+        (b"\xff", "not a ranking's JSON: 'utf-8' codec"),
+        (None, "text must be what to_json returned, not None"),
+    ],
+    ids=range(6),
+)
+def test_other_text_is_no_ranking(text, cause):
+    with pytest.raises(ValueError, match=cause):
         Ranking.from_json(text)

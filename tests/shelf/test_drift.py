@@ -49,7 +49,7 @@ def test_long_decay_leaves_scores_and_estimates_sane(policy, half_life):
     for step in range(10_000):
         ranker.observe("bob", {0: step % 2})
     for user in ("ann", "bob", None):
-        assert all(abs(estimate) < 2 for estimate in ranker.predict(user).values())
+        assert [abs(estimate) < 2 for estimate in ranker.predict(user).values()] == [True] * 30
         assert not any(map(math.isnan, ranker.rank(user, 30).scores))
         assert len(ranker.rank(user, 30).items) == 30
 
@@ -66,4 +66,4 @@ def test_a_half_life_follows_a_change_of_taste_sooner(policy):
                 return step
         return math.inf
 
-    assert rounds_to_turn(100) < 200 < rounds_to_turn(None)
+    assert 0 < rounds_to_turn(100) < 200 < rounds_to_turn(None)

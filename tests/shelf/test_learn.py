@@ -43,7 +43,8 @@ def test_a_shuffled_log_teaches_what_the_feedback_did(policy, click_model, monke
             rows.append((ranking.id, ranking.user, slot + 1, item, clicks[slot], slot < seen, time))
     log = pl.DataFrame(rows, [*COLUMNS, "seen", "timestamp"], orient="row")
     monkeypatch.setattr(Log._batches, "__defaults__", (101,))
-    replayed.learn(log.sample(fraction=1, shuffle=True, seed=0))
+    counts = replayed.learn(log.sample(fraction=1, shuffle=True, seed=0))
+    assert counts["clicks"] == log["clicked"].sum() > 0
     assert same(live, replayed)
     assert live.clusters() == replayed.clusters()
 
@@ -96,7 +97,7 @@ def test_one_bad_value_at_the_end_means_that_nothing_is_learned(policy):
     log = pl.DataFrame({"position": 1, "item": "A", "clicked": [1] * 150_000 + [2]})
     with pytest.raises(ValueError, match=r"150,?001.*clicked"):
         tried.learn(log)
-    assert not any(tried.learn(log.clear()).values())
+    assert set(tried.learn(log.clear()).values()) == {0}
     assert play(tried, 10) == play(spared, 10)
 
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import as_completed
 
 import numpy as np
 import pytest
@@ -56,7 +57,7 @@ def test_workers_do_not_change_results():
     assert_frame_equal(one.curves(), four.curves(), check_exact=True)
 
 
-def test_all_policies_meet_the_same_world_arrivals_and_luck():
+def test_all_policies_meet_the_same_world_arrivals_and_click_draws():
     runs = kinrank.simulate(SMALL, {"a": FirstItems, "b": FirstItems}, 200, runs=3).runs()
     assert runs.filter(policy="a").drop("policy").equals(runs.filter(policy="b").drop("policy"))
     assert runs["regret"].n_unique() == 3
@@ -113,17 +114,34 @@ def test_a_plain_policys_bad_scores_are_named():
         kinrank.simulate(SMALL, {"broken": Broken})
 
 
-def test_ctrl_c_stops_runs_that_would_take_days():
+def test_ctrl_c_stops_runs_that_would_take_days(monkeypatch):
     policies = {"C4-TS": kinrank.C4TS()}
     kinrank.simulate(SMALL, policies, 1, runs=1)
     threads = threading.active_count()
-    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    runs, trace, finished = [], Run.trace, threading.Event()
+    monkeypatch.setattr(Run, "trace", lambda run, *given: runs.append(run) or trace(run, *given))
+    submitted = []
+    monkeypatch.setattr(
+        "kinrank.simulation.backends.threads.as_completed",
+        lambda tasks: submitted.extend(tasks) or as_completed(tasks),
+    )
+
+    def interrupt_once_both_workers_are_playing():
+        while not finished.wait(0.01):
+            if submitted and sum(run.loop.round > 0 for run in runs) == 2:
+                os.kill(os.getpid(), signal.SIGINT)
+                return
+
+    interrupter = threading.Thread(target=interrupt_once_both_workers_are_playing)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        kinrank.simulate(SMALL, policies, 10**12, runs=4, workers=2)
-    timer.join()
-    signal.signal(signal.SIGINT, earlier)
+    interrupter.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            kinrank.simulate(SMALL, policies, 10**12, runs=4, workers=2)
+    finally:
+        finished.set()
+        interrupter.join()
+        signal.signal(signal.SIGINT, earlier)
     assert threading.active_count() <= threads
 
 
@@ -142,10 +160,10 @@ def test_names_stay_text_in_the_plot(tmp_path):
         ({"policies": {}}, "policies must map"),
         ({"policies": {"x": kinrank.C4TS}}, "policy 'x' must be"),
         ({"k": 31}, "only 30 items"),
-        ({"rounds": 0}, "rounds"),
-        ({"runs": 1.5}, "runs"),
-        ({"seed": -1}, "seed"),
-        ({"workers": 0}, "workers"),
+        ({"rounds": 0}, "rounds must be a whole number from 1 .* not 0"),
+        ({"runs": 1.5}, "runs must be a whole number .* not 1.5"),
+        ({"seed": -1}, "seed must be a whole number of at least 0, not -1"),
+        ({"workers": 0}, "workers must be a whole number from 1 .* not 0"),
     ],
 )
 def test_bad_arguments_name_the_cause(change, cause):

@@ -170,9 +170,9 @@ def test_new_items_line_up_with_an_earlier_catalogue(write):
         items.vectors_for(["genres=Drama", "price", "weight"])
     with pytest.warns(UserWarning, match="has no feature 'Genres=Drama'"):
         assert items.vectors_for(["genres=Comedy", "price"]).tolist() == [[0, 5]]
-    for lacking in (["genres=Drama"], ["price"]):
-        with pytest.raises(ValueError, match="has no feature"):
-            items.vectors_for(lacking)
+    for earlier, unknown in [("genres=Drama", "PRICE"), ("price", "Genres=Drama")]:
+        with pytest.raises(ValueError, match=f"has no feature '{unknown}'"):
+            items.vectors_for([earlier])
 
 
 def test_the_published_item_files_are_read(data):

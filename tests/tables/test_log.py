@@ -62,7 +62,10 @@ def test_neither_the_order_of_rows_nor_the_format_changes_the_result(tmp_path, d
         clicked=[0, 1, 0, 0, 0, 1],
     ).drop(dropped)
     expected = read_log(log).to_polars()
-    assert expected.height == 6
+    # Rows sort by ranking, position and then the other columns, with anonymous users last.
+    rows = [("9", False), ("9", False), ("9", True), ("10", False)]
+    named = [("1", False), ("2", True)]
+    assert expected.select("item", "clicked").rows() == (named + rows if dropped else rows + named)
     for seed, (name, save) in enumerate(
         [
             ("log.csv", pl.DataFrame.write_csv),

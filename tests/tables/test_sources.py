@@ -120,7 +120,11 @@ def test_a_bad_file_gets_a_message_that_names_it_and_the_cause(write, content, m
 def test_what_is_not_one_table_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("ratings.csv", HEADER)
-    for source, message in [(tmp_path, "folder"), (tmp_path / "all.zip", "Unpack"), (7, "not int")]:
+    for source, message in [
+        (tmp_path, "is a folder"),
+        (tmp_path / "all.zip", "is a zip file of 'ratings.csv'"),
+        (7, "not int"),
+    ]:
         with pytest.raises(ValueError, match=message):
             read_ratings(source)
 

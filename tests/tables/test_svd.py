@@ -25,7 +25,11 @@ def test_vectors_agree_with_a_dense_svd(shape):
 
 def test_vectors_repeat_even_where_singular_values_tie():
     likes = sparse.eye_array(1_200)
-    assert np.array_equal(item_vectors(likes, 5), item_vectors(likes, 5))
+    vectors = item_vectors(likes, 5)
+    assert np.array_equal(vectors, item_vectors(likes, 5))
+    # All singular values are 1, so the columns are orthogonal and equally long.
+    gram = vectors.T @ vectors
+    np.testing.assert_allclose(gram / gram[0, 0], np.eye(5), atol=1e-9)
 
 
 def test_a_matrix_without_likes_is_refused():
