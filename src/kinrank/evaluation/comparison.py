@@ -1,4 +1,4 @@
-"""Several targets beside the logging policy, on the same lists."""
+"""Compares several targets with the logging policy, on the same logged lists."""
 
 import copy
 import os
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kinrank.evaluation import reading
-from kinrank.evaluation.evaluate import LEAK, Judge
+from kinrank.evaluation.evaluate import LEAK, Evaluator
 from kinrank.evaluation.leakage import has_learned
 from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
@@ -33,11 +33,11 @@ _TWICE = "It had learned from the earlier part of the log already, which now cou
 
 
 class Comparison:
-    """What `compare` found.
+    """The result of `compare`.
 
     Attributes:
         reports: Each target's whole report, by name.
-        warnings: Those about the log, and then each target's own after its name.
+        warnings: The warnings about the log, and then each target's own, prefixed with its name.
     """
 
     def __init__(self, reports: dict[str, Report], shared: list[str], trained: int) -> None:
@@ -54,7 +54,7 @@ class Comparison:
         return with_warnings(self._text(), self.warnings)
 
     def summary(self) -> pl.DataFrame:
-        """The logging policy, and then each target with its difference from that."""
+        """A row for the logging policy, and one for each target with its difference from it."""
         blank = (None, None, None)
         shared = " ".join(self._shared) or None
         rows: list[tuple[Any, ...]] = [(LOGGER, None, *self._first._logged, *blank, None, shared)]
@@ -83,7 +83,7 @@ class Comparison:
         return self.reports[name].warnings[len(self._shared) :]
 
     def _text(self) -> str:
-        """All but the warnings. A lone target gets its whole report."""
+        """The printed form without the warnings. A single target gets its full report."""
         if len(self.reports) == 1:
             return self._first._text(self._title)
         rows = [["Target", "Click rate", "Difference", "Verdict", "Estimator"]]
@@ -110,9 +110,9 @@ def compare(
 
     Args:
         log: As for `evaluate`.
-        targets: A mapping of name to anything that `evaluate` takes. None is changed.
+        targets: A mapping of name to anything that `evaluate` takes. No target is modified.
         train: A copy of each `Ranker` first learns this share of the log, from its start. Every
-            target, and the logging policy, is then judged on the rest.
+            target, and the logging policy, is then evaluated on the rest.
         candidates: The targets may show only these items.
     """
     if not isinstance(targets, Mapping) or not targets:
@@ -137,7 +137,7 @@ def compare(
                 "The log has no timestamp and no numbered lists, so the part that is trained on "
                 "may not be the earlier one. Add a timestamp."
             )
-    judge, reports = Judge(later, notes), {}
+    evaluator, reports = Evaluator(later, notes), {}
     for name, target in parsed.items():
         own = []
         if isinstance(target, Ranker):
@@ -149,10 +149,10 @@ def compare(
                 target = copy.deepcopy(target)
                 target.learn(earlier.to_polars())
         try:
-            reports[name] = judge.report(target, allowed, own)
+            reports[name] = evaluator.report(target, allowed, own)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-    comparison = Comparison(reports, judge.notes, len(earlier or ()))
+    comparison = Comparison(reports, evaluator.notes, len(earlier or ()))
     for warning in comparison.warnings:
         warnings.warn(warning, stacklevel=2)
     return comparison

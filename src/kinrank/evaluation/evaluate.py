@@ -1,4 +1,4 @@
-"""Run every estimator, choose the one to quote, and say what is wrong with it."""
+"""Runs every estimator, chooses the one to report, and collects the warnings about it."""
 
 import warnings
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ PREFERRED = ("cascade", "doubly_robust", "self_normalised_ips", "item_position_i
 FOR_SINGLE_SLOTS = ("self_normalised_ips",)
 FEW_CLICKS = 30
 FEW_LISTS = 30
-ENOUGH_LISTS = 100  # effective ones, for an estimator to stand in for the cascade's
+ENOUGH_LISTS = 100  # the effective size that doubly_robust needs in order to replace cascade
 
 _EXPLORE = (
     "Serve with explore above 0, as in Ranker(..., explore=0.1) or a shelf's explore setting, "
@@ -43,9 +43,10 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
 
     Args:
         log: A click log: a table, a file's path, or what `read_log` returned.
-        target: A `Ranker`, which stands for its top k by `predict` and is left unchanged. Or fixed
-            lists: a mapping of user to ids, where None stands for everyone else; one list for all;
-            or a table or file of `user`, `position` and `item`. k is each logged list's length.
+        target: A `Ranker`, or fixed lists. A `Ranker` is taken to show its top k items by
+            `predict`, and is left unchanged. Fixed lists are a mapping of user to ids, in which
+            the key None covers everyone else; or one list for all users; or a table or file of
+            `user`, `position` and `item`. k is each logged list's length.
         candidates: The target may show only these items.
 
     >>> import kinrank, polars as pl
@@ -60,22 +61,22 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
     allowed = targets.parse_candidates(candidates)
     parsed, notes = targets.parse_target("target", target, allowed), list[str]()
     lists = reading.read(read_log(log), notes)
-    judge = Judge(lists, notes)
+    evaluator = Evaluator(lists, notes)
     leaked = isinstance(parsed, Ranker) and has_learned(parsed, lists)
-    report = judge.report(parsed, allowed, [LEAK] * leaked)
+    report = evaluator.report(parsed, allowed, [LEAK] * leaked)
     for warning in report.warnings:
         warnings.warn(warning, stacklevel=2)
     return report
 
 
-class Judge:
-    """What a log says before any target is named."""
+class Evaluator:
+    """Evaluates targets on one log. What does not depend on the target is computed once."""
 
     def __init__(self, lists: Lists, notes: list[str]) -> None:
         self.notes = list(notes)
         self.lists = lists = reading.with_propensities(lists, self.notes)
         self.logged = ips.logged(lists)
-        self.check = check_cascade(lists) if len(lists.layers) > 1 else None
+        self.check = check_cascade(lists) if len(lists.rows_by_depth) > 1 else None
         if self.check and self.check.fails:
             self.notes.append(
                 f"The cascade assumption fails on this log: {self.check.describe()}. The cascade "
@@ -86,7 +87,7 @@ class Judge:
         self, target: targets.Target, candidates: list[str] | None, notes: list[str]
     ) -> Report:
         notes = [*self.notes, *notes]
-        found = self._estimates(targets.plan(self.lists, target, candidates, notes))
+        found = self._estimates(targets.align(self.lists, target, candidates, notes))
         usable = {
             name: found[name]
             for name in (FOR_SINGLE_SLOTS if self.lists.single else PREFERRED)
@@ -94,11 +95,11 @@ class Judge:
         }
         name = next(iter(usable), None)
         if name == "cascade":
-            name = self._second_opinion(usable, notes)
+            name = self._cascade_or_doubly_robust(usable, notes)
         if name is None:
             notes.append(self._why_no_support(found))
         else:
-            notes.extend(self._doubts(usable[name].clipped()))
+            notes.extend(self._precision_warnings(usable[name].clipped()))
         if name == "item_position_ips":
             notes.append(_BIASED)
         if (excess := max(e.support.excess for e in found.values()) if found else 0) > 0.05:
@@ -109,25 +110,29 @@ class Judge:
             )
         return Report(self.lists, self.logged, found, name, self.check, notes)
 
-    def _estimates(self, plan: targets.Plan) -> dict[str, Estimate]:
+    def _estimates(self, target: targets.TargetLists) -> dict[str, Estimate]:
         lists, found = self.lists, {}
         if not lists.single:
-            found["cascade"] = cascade(lists, plan)
+            found["cascade"] = cascade(lists, target)
         if lists.propensity is not None:
-            prefixes = ips.prefix_weights(lists, plan, lists.propensity)
-            # Where the weights give out, only its model is left, if the log has fed that.
-            fed = "cascade" in found and found["cascade"].status != "no support"
-            bare = fed and prefixes.support.gap > LARGEST_GAP
-            found["doubly_robust"] = doubly_robust(lists, plan, prefixes, bare)
-            found["prefix_ips"] = ips.by_slot(lists, plan, prefixes)
-            found["list_ips"], found["self_normalised_ips"] = ips.by_list(lists, plan, prefixes)
+            prefixes = ips.prefix_weights(lists, target, lists.propensity)
+            # If the prefix weights have no support, the doubly robust estimate falls back on its
+            # click model alone, provided that the log has the data to fit that model.
+            model_has_data = "cascade" in found and found["cascade"].status != "no support"
+            model_only = model_has_data and prefixes.support.gap > LARGEST_GAP
+            found["doubly_robust"] = doubly_robust(lists, target, prefixes, model_only)
+            found["prefix_ips"] = ips.by_slot(lists, target, prefixes)
+            found["list_ips"], found["self_normalised_ips"] = ips.by_list(lists, target, prefixes)
         if lists.slot_propensity is not None:
-            slots = ips.slot_weights(lists, plan, lists.slot_propensity)
-            found["item_position_ips"] = ips.by_slot(lists, plan, slots)
+            slots = ips.slot_weights(lists, target, lists.slot_propensity)
+            found["item_position_ips"] = ips.by_slot(lists, target, slots)
         return found
 
-    def _second_opinion(self, usable: dict[str, Estimate], notes: list[str]) -> str:
-        """Give up the cascade's precision where the log refutes it and can do without."""
+    def _cascade_or_doubly_robust(self, usable: dict[str, Estimate], notes: list[str]) -> str:
+        """Choose doubly_robust if the log contradicts the cascade and has enough data for it.
+
+        Otherwise choose cascade, which is more precise.
+        """
         robust = usable.get("doubly_robust")
         if robust is None or robust.effective_size < ENOUGH_LISTS:
             return "cascade"
@@ -159,27 +164,27 @@ class Judge:
         label = " The model-only estimate may mistake the logger's choices for users' tastes."
         return f"No support: {cause}. {_EXPLORE}{label * guess}"
 
-    def _doubts(self, estimate: Estimate) -> list[str]:
-        (_, low, high), lists, doubts = estimate.interval, self.lists, []
+    def _precision_warnings(self, estimate: Estimate) -> list[str]:
+        (_, low, high), lists, messages = estimate.interval, self.lists, []
         if estimate.support.gap >= 0.01:
-            doubts.append(
+            messages.append(
                 f"The log lacks what the target would show in {estimate.support.gap:.0%} of its "
                 f"{lists.unit}s, and the interval is widened for that. Use explore over all of "
                 "the target's items, or keep the target to the logged ones with candidates."
             )
         if estimate.clicks < FEW_CLICKS or estimate.effective_size < FEW_LISTS:
-            doubt = (
+            message = (
                 f"Too little data: the log has {self.logged.clicks:,} click(s), and "
                 f"{estimate.clicks:,} of them bear on the target, with an effective sample size of "
                 f"{estimate.effective_size:,.0f}. Its click rate could be anything from "
                 f"{percent(low)} to {percent(high)}."
             )
             if 0 < (rate := self.logged.value) < 1 and estimate.effective_size:
-                # A tenth of the rate is then two standard errors.
+                # With this many lists, two standard errors equal a tenth of the rate.
                 needed = len(lists) / estimate.effective_size * 400 * (1 - rate) / rate
-                doubt += (
+                message += (
                     f" To know it within a tenth takes about {float(f'{needed:.2g}'):,.0f} "
                     f"{lists.unit}s logged in this way."
                 )
-            doubts.append(doubt)
-        return doubts
+            messages.append(message)
+        return messages

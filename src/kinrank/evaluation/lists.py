@@ -16,7 +16,7 @@ Mask = NDArray[np.bool_]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Lists:
-    """In a log of single slots, each is a list of one, whatever its position."""
+    """The logged lists. In a log of single slots, each row is a list of one, at any position."""
 
     users: list[str | None]  # by code
     items: list[str]  # by code
@@ -28,8 +28,8 @@ class Lists:
     item: Ints  # (rows,)
     clicked: Mask  # (rows,)
     displayed: Mask  # (rows,) true from the top of a list down to some slot
-    propensity: Floats | None  # (rows,) given the slots above; NaN where the cell is empty
-    slot_propensity: Floats | None  # (rows,) not given them
+    propensity: Floats | None  # (rows,) conditional on the slots above; NaN for an empty cell
+    slot_propensity: Floats | None  # (rows,) marginal: not conditional on the slots above
 
     def __len__(self) -> int:
         return len(self.length)
@@ -41,7 +41,7 @@ class Lists:
     def where(self, kept: Mask) -> Self:
         if kept.all():
             return self
-        rows = kept[self.owner]
+        rows = kept[self.list_of_row]
         return dataclasses.replace(
             self,
             ids=self.ids.filter(kept),
@@ -56,11 +56,11 @@ class Lists:
         )
 
     def to_polars(self) -> pl.DataFrame:
-        """As a click log that keeps this order."""
+        """The lists as a click log, with ranking ids that preserve their order."""
         return pl.DataFrame(
             {
-                "ranking_id": self.owner,
-                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.owner]),
+                "ranking_id": self.list_of_row,
+                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.list_of_row]),
                 "position": self.slot + 1,
                 "item": pl.Series(self.items).gather(self.item),
                 "clicked": self.clicked,
@@ -74,34 +74,34 @@ class Lists:
         return np.cumsum(self.length) - self.length
 
     @cached_property
-    def owner(self) -> Ints:
+    def list_of_row(self) -> Ints:
         """Each row's list."""
         return np.arange(len(self)).repeat(self.length)
 
     @cached_property
     def depth(self) -> Ints:
-        """How many rows of its list stand above each."""
+        """For each row, the number of rows above it in its list."""
         return np.zeros_like(self.slot) if self.single else self.slot
 
     @cached_property
-    def layers(self) -> list[Ints]:
+    def rows_by_depth(self) -> list[Ints]:
         """The rows of each depth."""
         order = np.argsort(self.depth.astype(np.int16), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.depth))[:-1])
 
     @cached_property
-    def unanswered(self) -> Mask:
+    def no_click_above(self) -> Mask:
         """The rows with no click above them."""
         return np.asarray(self.above(self.clicked) == 0)
 
     @cached_property
     def examined(self) -> Mask:
-        return self.unanswered & self.displayed
+        return self.no_click_above & self.displayed
 
     @cached_property
     def first_click(self) -> Mask:
-        """Whether a list was clicked depends on its first click alone."""
-        return self.unanswered & self.clicked
+        """The rows that hold a list's first click, which alone makes it count as clicked."""
+        return self.no_click_above & self.clicked
 
     @cached_property
     def named(self) -> Mask:
@@ -119,7 +119,7 @@ class Lists:
 
     @cached_property
     def weight(self) -> Floats:
-        """What undoes the logging policy's preference for each row's item."""
+        """Each row's inverse propensity, or 1 if the log has no propensities."""
         return np.ones(len(self.slot)) if self.chance is None else 1 / self.chance
 
     def total(self, values: Floats | Mask) -> Floats:
@@ -129,12 +129,12 @@ class Lists:
     def above(self, flags: Mask) -> Ints:
         """How many of the rows above each, in its list, are flagged."""
         before = np.cumsum(flags, dtype=np.int64) - flags
-        return before - before[self.top][self.owner]
+        return before - before[self.top][self.list_of_row]
 
     def downward(self, values: Floats, step: Callable[[Floats, Floats], Floats]) -> Floats:
         """Accumulate from the top of each list: a row becomes `step(the one above, itself)`."""
         values = values.copy()
-        for rows in self.layers[1:]:
+        for rows in self.rows_by_depth[1:]:
             values[rows] = step(values[rows - 1], values[rows])
         return values
 
@@ -144,5 +144,5 @@ def sums(groups: Ints, values: Floats | Mask, size: int) -> Floats:
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
-    """With 0 where there is nothing to divide by."""
+    """Divide element by element, giving 0 where the denominator is not positive."""
     return np.asarray(np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0))

@@ -21,20 +21,20 @@ from kinrank.ranker import Ranker, locked_core
 Target = Ranker | dict[str | None, list[str]]
 
 NONE = -1
-_STRANGERS = (
+_NO_KNOWN_USERS = (
     "The target knows none of the log's users, so it shows them all one list. Check that the log "
     "has a user column, and that its ids are written as the target's are."
 )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Plan:
-    """An entry is one slot of one user's target list."""
+class TargetLists:
+    """The target's list for each user, as flat arrays. An entry is one slot of one such list."""
 
     size: Ints  # (users,) how many entries each has
     user: Ints  # (entries,)
     slot: Ints  # (entries,)
-    item: Ints  # (entries,) the log's code, or `NONE` for an item that it lacks
+    item: Ints  # (entries,) the item's code in the log, or `NONE` if the log never shows it
     wanted: Ints  # (rows,) the entry for this slot, or `NONE` below the end of the target's list
     shown: Ints  # (rows,) the user's entry that has the logged item, in whichever slot, or `NONE`
 
@@ -84,9 +84,14 @@ def parse_target(field: str, target: Any, candidates: list[str] | None) -> Targe
     return parsed
 
 
-def plan(lists: Lists, target: Target, candidates: list[str] | None, notes: list[str]) -> Plan:
-    """Each user's target list is as long as their longest in the log, if it can be."""
-    user_of_row = lists.user[lists.owner]
+def align(
+    lists: Lists, target: Target, candidates: list[str] | None, notes: list[str]
+) -> TargetLists:
+    """Line the target's lists up with the log's rows.
+
+    Each user's target list is as long as their longest logged list, if the target has enough items.
+    """
+    user_of_row = lists.user[lists.list_of_row]
     longest = np.zeros(len(lists.users), np.int64)
     np.maximum.at(longest, user_of_row, lists.slot + 1)
     codes = {item: code for code, item in enumerate(lists.items)}
@@ -108,7 +113,7 @@ def plan(lists: Lists, target: Target, candidates: list[str] | None, notes: list
         pl.Series((user * len(codes) + item)[known]), pl.Series(known), default=NONE
     )
     slot = np.arange(len(user)) - start[user]
-    return Plan(size, user, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
+    return TargetLists(size, user, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
 
 
 def _parse_list(field: str, items: Any, allowed: set[str] | None) -> list[str]:
@@ -138,20 +143,20 @@ def _refuse_model_file(source: Any) -> None:
 def _unrecognised(known: Set[str], lists: Lists) -> list[str]:
     """A warning, if the log's users seem not to be spelled as the target's are."""
     if known and known.isdisjoint(lists.users):
-        return [_STRANGERS]
-    strangers = [user for user in lists.users if user is not None and user not in known]
-    absent = {_loosely(user): user for user in known - set(lists.users)} if strangers else {}
-    respelled = [user for user in strangers if _loosely(user) in absent]
+        return [_NO_KNOWN_USERS]
+    unknown_users = [user for user in lists.users if user is not None and user not in known]
+    absent = {_normalised(user): user for user in known - set(lists.users)} if unknown_users else {}
+    respelled = [user for user in unknown_users if _normalised(user) in absent]
     if len(respelled) <= 0.01 * len(lists.users):
         return []
-    ours, theirs = map(checks.show, (respelled[0], absent[_loosely(respelled[0])]))
+    ours, theirs = map(checks.show, (respelled[0], absent[_normalised(respelled[0])]))
     return [
         f"{len(respelled):,} of the log's users count as newcomers, but may be the target's in "
         f"another spelling, such as {ours} for {theirs}. Keep ids as text, out of spreadsheets."
     ]
 
 
-def _loosely(user: str) -> str:
+def _normalised(user: str) -> str:
     return user.lstrip("'+0").removesuffix(".0").casefold()
 
 
@@ -184,7 +189,7 @@ def _best(
     codes: dict[str, int],
     notes: list[str],
 ) -> list[list[int]]:
-    """The top of `predict`, with ties in the order of its items."""
+    """Each user's top items by `predict`. Ties are broken by the catalogue's order."""
     with locked_core(ranker) as core:
         positions = np.arange(core.item_count)
         if candidates is not None:
@@ -192,10 +197,10 @@ def _best(
         if not positions.size:
             raise ValueError("the target has no items left to show")
         code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
-        # The target shows one list to all the users that it does not know, so one stands for all.
+        # All users whom the target does not know get the same list, so it is computed once.
         known = core.user_keys()
-        stranger = next((u for u in lists.users if u is not None and u not in known), None)
-        users = [user if user is None or user in known else stranger for user in lists.users]
+        unknown_user = next((u for u in lists.users if u is not None and u not in known), None)
+        users = [user if user is None or user in known else unknown_user for user in lists.users]
         k, tops, indifferent = min(int(longest.max()), len(positions)), {}, True
         for user in set(users):
             scores = core.estimates(user)[positions]

@@ -25,7 +25,11 @@ class Features(NamedTuple):
 
 
 def kind_of(column: Column) -> Literal["number", "truth", "list", "text"]:
-    """What most cells hold. One stray cell then raises an error, and does not make it text."""
+    """The kind of value that most cells hold.
+
+    Going by the majority means that one stray cell in a column of numbers raises an error later,
+    instead of silently turning the column into text.
+    """
     cells, kind = column.values.drop_nulls(), column.values.dtype
     if cells.is_empty():
         return "text"
@@ -117,7 +121,7 @@ def category_features(column: Column) -> Features:
 
 def _labels(cell: object) -> set[str]:
     if isinstance(cell, str):
-        cell = _spelled_list(cell) if cell.startswith("[") else cell.split("|")
+        cell = _parse_list(cell) if cell.startswith("[") else cell.split("|")
     parts = cell if isinstance(cell, list) else [cell]
     return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
 
@@ -135,8 +139,8 @@ def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
             return
 
 
-def _spelled_list(text: str) -> object:
-    """A list as JSON or pandas writes it; any other text in brackets is a plain value."""
+def _parse_list(text: str) -> object:
+    """Parse a list as JSON or pandas writes it. Other text in brackets is split on `|` as usual."""
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -65,11 +65,11 @@ class Items:
         is left out, with a warning. Any other difference is an error.
         """
         exact = {name: number for number, name in enumerate(self.feature_names)}
-        loose = {_loosely(name): number for name, number in exact.items()}
+        loose = {_normalised(name): number for name, number in exact.items()}
         categories = tuple(f"{fold(header)}=" for header in self._roles.get("categories", ()))
-        found = {name: exact.get(name, loose.get(_loosely(name))) for name in feature_names}
+        found = {name: exact.get(name, loose.get(_normalised(name))) for name in feature_names}
         absent = [name for name, number in found.items() if number is None]
-        if missing := [name for name in absent if not _loosely(name).startswith(categories)]:
+        if missing := [name for name in absent if not _normalised(name).startswith(categories)]:
             raise ValueError(
                 f"These items lack the catalogue's features {listed(missing)}. "
                 "Read them with the same features and categories."
@@ -77,9 +77,9 @@ class Items:
         taken = set(found.values())
         if unknown := [name for name, number in exact.items() if number not in taken]:
             problem = f"The catalogue has no feature {listed(unknown)}."
-            grouped = {_loosely(name).partition("=")[0] + "=" for name in feature_names}
+            grouped = {_normalised(name).partition("=")[0] + "=" for name in feature_names}
             known = tuple(grouped.intersection(categories))
-            if not all(_loosely(name).startswith(known) for name in unknown):
+            if not all(_normalised(name).startswith(known) for name in unknown):
                 raise ValueError(
                     f"{problem} Leave that out of these items, or start a catalogue that has it."
                 )
@@ -91,7 +91,7 @@ class Items:
         return vectors
 
 
-def _loosely(feature: str) -> str:
+def _normalised(feature: str) -> str:
     header, equals, value = feature.partition("=")
     return fold(header) + equals + value
 
@@ -103,11 +103,46 @@ def read_items(
     features: str | Iterable[str] | None = None,
     categories: str | Iterable[str] | None = None,
 ) -> Items:
-    """Read a catalogue from a file's path, or from a pandas, Polars or Arrow table.
+    """Read a catalogue: a table with one row for each item.
 
-    `id` names the column of ids; by default it is `id`, or an evident one such as `item_id`.
-    `features` names the numeric or list columns to use; by default all, and `[]` takes none.
-    `categories` names columns whose values (split on `|`) each become a 0/1 feature.
+    Column names match whatever their case, spaces, hyphens and underscores.
+
+    Args:
+        source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,
+            Polars or Arrow table.
+        id: The column of ids, which may not be empty or repeat. By default it is `id`; else the
+            only one of `item_id`, `item`, `movie_id`, `product_id`, `article_id` and `sku`; else
+            a named pandas index.
+        features: The column or columns to use as features; `[]` takes none. A column of numbers
+            or of true/false values gives one feature, and a column of equally long lists of
+            numbers gives one for each element. By default all such columns are used, except
+            indexes, other id columns, pandas categoricals, and digits that have leading zeros or
+            are stored as text. If several columns hold lists, those to use must be named.
+        categories: The column or columns whose distinct values each become a 0/1 feature, named
+            as in "genres=Comedy". A cell may hold several values, as a list or separated by `|`.
+            By default there are none.
+
+    Returns:
+        An `Items`, in the order of the rows. Its `vectors` hold the features and then the
+        categories, and its `text` holds every other named column. Its `ids` are integers if all
+        of them are plain integers (7, not 007) and the table does not store them as text.
+
+    Raises:
+        ValueError: If the source cannot be read, has no rows or exceeds a size limit, a column is
+            missing or used twice, or a cell is invalid.
+
+    >>> import polars as pl
+    >>> table = pl.DataFrame({
+    ...     "id": [1, 2], "title": ["Up", "Heat"], "price": [2.5, 4.0],
+    ...     "genres": ["Comedy|Family", "Crime"],
+    ... })
+    >>> items = read_items(table, categories="genres")
+    >>> items.ids, items.text
+    ((1, 2), {'title': ('Up', 'Heat')})
+    >>> items.feature_names
+    ('price', 'genres=Comedy', 'genres=Crime', 'genres=Family')
+    >>> items.vectors.tolist()
+    [[2.5, 1.0, 0.0, 1.0], [4.0, 0.0, 1.0, 0.0]]
     """
     if not isinstance(id, str | None):
         raise ValueError(f"id must be a column's name, not {shown(id)}.")
@@ -130,7 +165,7 @@ def read_items(
         warnings.warn(message, stacklevel=2)
     others = [number for number in named if number != key and number not in grouped]
     if features is None:
-        kinds = _evident_features(table, {number: columns[number] for number in others})
+        kinds = _default_features(table, {number: columns[number] for number in others})
         for number in others:
             warn_of_units(columns[number])
     else:
@@ -203,7 +238,7 @@ def _unique_ids(column: Column) -> tuple[int | str, ...]:
     repeated = ~ids.is_first_distinct()
     if repeated.any():
         first = column.records.filter(ids == ids.filter(repeated)[0])[0]
-        column.holding(ids).refuse(
+        column.with_values(ids).refuse(
             repeated, f"is already the id in {column.source.place(first)}. Keep one of the rows."
         )
     if column.source.typed and column.values.dtype == pl.String:
@@ -211,8 +246,8 @@ def _unique_ids(column: Column) -> tuple[int | str, ...]:
     return plain_ids(ids)
 
 
-def _evident_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
-    """The kind of each column that is a feature without being named as one."""
+def _default_features(table: Source, columns: Mapping[int, Column]) -> dict[int, str]:
+    """The kind of each column that becomes a feature when `features` is not given."""
     id_names = set(map(fold, _ID_NAMES))
     kinds: dict[int, str] = {
         number: kind

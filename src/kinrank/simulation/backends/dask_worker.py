@@ -13,8 +13,8 @@ from kinrank.simulation.source import source_digest
 WATCH_SECONDS = 0.2
 
 
-class Parcel:
-    """A plan as Dask carries it. Each worker starts all its runs from one `Starter`."""
+class SharedPlan:
+    """A picklable wrapper of a plan, through which a worker's runs share one `Starter`."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -22,7 +22,7 @@ class Parcel:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._plan,)
+        return SharedPlan, (self._plan,)
 
     def starter(self, threads: int) -> Starter:
         with self._lock:
@@ -31,30 +31,31 @@ class Parcel:
             return self._starter
 
 
-def play_job(policy: int, run: int, parcel: Parcel, source: str) -> Floats:
+def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Floats:
     worker = get_worker()
-    if source != source_digest():  # it joined after the client's own check
-        raise other_source(f"the worker at {worker.address}")
+    if source != source_digest():  # this worker joined after the client checked the cluster
+        raise source_mismatch(f"the worker at {worker.address}")
     task = worker.state.tasks[worker.get_current_task()]
     halt, done = np.zeros(1, np.uint8), threading.Event()
 
     def watch() -> None:
-        # Dask cannot stop a running task. It marks it, whether the client cancelled it or died.
+        # Dask cannot stop a running task. It only marks the task as cancelled, both when the client
+        # cancels it and when the client dies, so this thread polls for that state.
         while not done.wait(WATCH_SECONDS):
             if task.state == "cancelled":
                 halt[0] = 1
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        trace = parcel.starter(worker.state.nthreads).trace(Job(policy, run), halt)
+        trace = shared_plan.starter(worker.state.nthreads).trace(Job(policy, run), halt)
     finally:
         done.set()
     if halt[0]:
-        raise Reschedule  # should the task be wanted after all, a cut trace is no answer
+        raise Reschedule  # the trace is incomplete, so run the task again if it is still wanted
     return trace
 
 
-def other_source(who: str, answer: object = None) -> ValueError:
+def source_mismatch(who: str, answer: object = None) -> ValueError:
     cause = f" ({answer})" if isinstance(answer, Exception) else ""
     return ValueError(
         f"{who} does not have the same kinrank source as this process{cause}; "
