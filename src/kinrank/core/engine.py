@@ -11,12 +11,13 @@ from kinrank.core.settings import Settings
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats, Ints, grown
 from kinrank.kernels.candidates import TILE, CandidateSet
-from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import padded
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Visit
+from kinrank.policies.history import CLICKED, History
 from kinrank.policies.state import Sizes, Variables, number, within
 
 NONE_EXCLUDED = np.zeros(0, np.int64)
@@ -38,10 +39,13 @@ class Engine(Struct):
     explore: float = 0.0
     decay_every: int = 0  # rounds, or 0 for never
     decay_factor: float = 1.0
+    keeps_history: int = 0
+    hide_clicked: int = 0
+    max_repeats: int = 0  # or 0 for no limit
     log_decay: float = 0.0  # −ln of the weight that the first round still has
     rounds_since_decay: int = 0
+    visit: Visit  # it holds the users' histories, and the context for the next call
     # The rest is work space.
-    visit: Visit
     observations: Observations  # the list just ranked, or the round about to be learned
     scores: Floats  # (items,) by position among the candidates
     chosen: Ints  # (items,) the positions just ranked, best first
@@ -65,7 +69,7 @@ class Engine(Struct):
             ranking_rng=ranking_rng,
             learning_rng=learning_rng,
             weights=np.array(settings.weights, np.float64),
-            visit=Visit(),
+            visit=Visit.empty(),
             observations=Observations.empty(dim),
             scores=np.zeros(0),
             chosen=np.zeros(0, np.int64),
@@ -80,42 +84,101 @@ class Engine(Struct):
         self.explore, half_life = settings.explore, settings.half_life
         self.decay_every = max(1, int(half_life / DECAY_STEPS)) if half_life else 0
         self.decay_factor = 0.5 ** (self.decay_every / half_life) if half_life else 1.0
+        self.hide_clicked, self.max_repeats = settings.hide_clicked, settings.repeat_limit or 0
+        if self.keeps_history and not settings.keeps_history:
+            self.visit.history = History.empty()
+        self.keeps_history = settings.keeps_history
 
     def reserve(self, users: int, items: int) -> None:
         self.reserve_candidates(items)
         self.model.reserve(users, items)
+        if self.keeps_history:
+            self.visit.history.reserve(users, items)
+            self.visit.history.make_room()
+
+    def make_room(self) -> None:
+        """Call this before each round that is learned, or else whenever `has_room` is False."""
+        if self.keeps_history:
+            self.visit.history.make_room()
+
+    @inlined
+    def has_room(self) -> bool:
+        return not self.keeps_history or self.visit.history.has_room()
 
     def reserve_candidates(self, count: int) -> None:
         for name in ("scores", "chosen", "chosen_scores", "propensities"):
             setattr(self, name, grown(getattr(self, name), padded(count, TILE)))
+        self.visit.work = grown(self.visit.work, padded(count, TILE))
 
     def variables(self, sizes: Sizes) -> Variables:
         yield number("log_decay", self, "log_decay", low=0)
         yield number("rounds_since_decay", self, "rounds_since_decay", low=0)
         yield from within("policy", self.model.variables(sizes))
+        if self.keeps_history:
+            yield from within("history", self.visit.history.variables(sizes))
 
     @kernel
     def rank(self, user: int, candidates: CandidateSet, k: int, excluded: Ints) -> int:
         """Put the best k candidates that are not excluded into `observations`, and count them."""
-        self.visit.user, self.visit.depth = user, k + excluded.size
+        self._meet(user)
+        self.visit.depth = k + excluded.size + (self.visit.history.count if self._limits() else 0)
         self.model.score(self.visit, candidates, self.ranking_rng, self.scores)
         return self.choose(candidates, k, excluded)
+
+    @inlined
+    def _meet(self, user: int) -> None:
+        self.visit.user = user
+        if self.keeps_history:
+            self.visit.history.load(user)
+
+    @inlined
+    def _limits(self) -> bool:
+        """Whether the user's history can keep any item off the list."""
+        return bool((self.hide_clicked or self.max_repeats) and self.visit.history.count)
 
     @kernel
     def choose(self, candidates: CandidateSet, k: int, excluded: Ints) -> int:
         """The part of `rank` that follows scoring. No position may be excluded twice."""
-        scores = self.scores[: candidates.count]
+        scores, repeated = self.scores[: candidates.count], self.visit.work[: candidates.count]
         for position in excluded:
             scores[position] = EXCLUDED
-        count = top_k(scores, k, int(self.ranking_rng.random() * 2.0**53), self.chosen)
-        for slot in range(count):
-            self.observations.rewards[slot] = 0.0
-            if self.explore:
-                self._explore(scores, slot, count, candidates.count - excluded.size - slot)
-            self.chosen_scores[slot] = scores[self.chosen[slot]]
-            scores[self.chosen[slot]] = EXCLUDED
+        hidden, repeats = self.apply_limits(candidates) if self._limits() else (0, 0)
+        count = self._fill(scores, 0, k, candidates.count - excluded.size - hidden - repeats)
+        if repeats and count < k:
+            count = self._fill(repeated, count, k, repeats)
         self.observations.take(candidates, self.chosen, count)
         return count
+
+    @kernel
+    def apply_limits(self, candidates: CandidateSet) -> tuple[int, int]:
+        """Exclude the items that are hidden, and those that were repeated enough, and count both.
+
+        The scores of the repeated ones move to `visit.work`, in which all others are excluded.
+        """
+        hidden, repeats, repeated = 0, 0, self.visit.work
+        for position in range(candidates.count):
+            mark, repeated[position] = self.visit.history.mark(candidates.rows[position]), EXCLUDED
+            if mark == 0 or self.scores[position] == EXCLUDED:
+                continue
+            if self.hide_clicked and mark >= CLICKED:
+                hidden, self.scores[position] = hidden + 1, EXCLUDED
+            elif 0 < self.max_repeats <= mark % CLICKED:
+                repeated[position], self.scores[position] = self.scores[position], EXCLUDED
+                repeats += 1
+        return hidden, repeats
+
+    @kernel
+    def _fill(self, scores: Floats, start: int, k: int, allowed: int) -> int:
+        """Fill the slots from `start` to k by score, from the allowed items. Returns the end."""
+        salt = int(self.ranking_rng.random() * 2.0**53)
+        end = start + top_k(scores, k - start, salt, self.chosen[start:])
+        for slot in range(start, end):
+            self.observations.rewards[slot] = 0.0
+            if self.explore:
+                self._explore(scores, slot, end, allowed - (slot - start))
+            self.chosen_scores[slot] = scores[self.chosen[slot]]
+            scores[self.chosen[slot]] = EXCLUDED
+        return end
 
     @kernel
     def _explore(self, scores: Floats, slot: int, count: int, remaining: int) -> None:
@@ -136,7 +199,7 @@ class Engine(Struct):
 
     @kernel
     def estimate(self, user: int, candidates: CandidateSet) -> None:
-        self.visit.user = user
+        self._meet(user)
         self.model.estimate(self.visit, candidates, self.scores)
 
     @kernel
@@ -155,5 +218,19 @@ class Engine(Struct):
                 self.rounds_since_decay = 0
                 self.log_decay -= math.log(self.decay_factor)
                 self.model.decay(self.decay_factor)
-        self.visit.user = user
+        self._meet(user)
+        if self.keeps_history and self.observations.is_correction:
+            self.visit.history.retract(self.observations)
         self.model.learn(self.visit, self.observations, self.learning_rng)
+        if self.keeps_history:
+            self.visit.history.record(self.observations)
+
+    @kernel
+    def forget(self, user: int, keep_lessons: bool) -> None:
+        """Take a user out. With `keep_lessons`, what they taught about other users stays."""
+        if keep_lessons:
+            self.model.retire(user)
+        else:
+            self.model.forget(user)
+        if self.keeps_history:
+            self.visit.history.forget(user)

@@ -30,7 +30,7 @@ from kinrank.inputs.items import Listing
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.observations import FORECAST_SIZE
-from kinrank.policies.base import ANONYMOUS, NEWCOMER
+from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 from kinrank.policies.state import Sizes, load_variables
 from kinrank.ranking import Ranking, new_id
 

@@ -6,8 +6,12 @@ from kinrank.core.click_models import Cascade, ClickModel
 from kinrank.inputs import checks
 from kinrank.inputs.items import Listing
 from kinrank.policies import MixtureTS, Policy, Thompson
+from kinrank.policies.history import MOST_PASSES
 
 LONGEST_HALF_LIFE = 1e15
+MOST_USERS = 10**12
+# The settings that can change without losing what was learned.
+ADJUSTABLE = ("explore", "half_life", "hide_clicked", "max_repeats", "max_users")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,6 +20,9 @@ class Settings:
     click_model: ClickModel = dataclasses.field(default_factory=Cascade)
     explore: float = 0.0
     half_life: float | None = None
+    hide_clicked: bool = False
+    max_repeats: int | None = None
+    max_users: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.policy, Policy):
@@ -31,6 +38,18 @@ class Settings:
         if self.half_life is not None:
             half_life = checks.number("half_life", self.half_life, 0.01, LONGEST_HALF_LIFE)
             object.__setattr__(self, "half_life", half_life)
+        object.__setattr__(self, "hide_clicked", checks.flag("hide_clicked", self.hide_clicked))
+        for name, most in (("max_repeats", MOST_PASSES), ("max_users", MOST_USERS)):
+            if (limit := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checks.whole(name, limit, 1, most))
+
+    @property
+    def repeat_limit(self) -> int | None:
+        return self.max_repeats or self.policy._max_repeats
+
+    @property
+    def keeps_history(self) -> bool:
+        return bool(self.policy._uses_history or self.hide_clicked or self.repeat_limit)
 
     @property
     def weights(self) -> tuple[float, ...]:
@@ -41,7 +60,7 @@ class Settings:
         if self.policy._needs_features and features == 0:
             raise ValueError(
                 f"{type(self.policy).__name__} needs item features, and these items have none; "
-                "give each a vector, or use Thompson()"
+                "give each a vector, or use FactorTS()"
             )
 
 

@@ -8,7 +8,8 @@ from kinrank.core.interrupts import run_to_completion
 from kinrank.inputs.ids import Id, key_of
 from kinrank.kernels.arrays import Ints
 from kinrank.kernels.compiler.jit import direct
-from kinrank.policies.base import ANONYMOUS, NEWCOMER, Model
+from kinrank.policies.base import Model
+from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 
 
 class Users:

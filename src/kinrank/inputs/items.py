@@ -51,6 +51,15 @@ def parse_items(field: str, items: Any, like: Reading | None = None) -> Listing:
     return Listing(_distinct(field, rows), np.zeros((len(rows), 0)))
 
 
+def features_of(field: str, items: Any, wanted: Sequence[str]) -> Floats:
+    """The vectors of the wanted items, in their order."""
+    ids, vectors, *_ = parse_items(field, items)
+    rows = {str(id): row for row, id in enumerate(ids)}
+    if missing := [id for id in wanted if id not in rows]:
+        raise ValueError(f"{field} has no vector for the liked items {checks.show(missing)}")
+    return vectors[[rows[id] for id in wanted]]
+
+
 def _is_table(items: Any) -> bool:
     """Judged without importing any table library."""
     marks = ("columns", "collect_schema", "read_next_batch", "vectors_for")

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, Singles, dot, grown
+from kinrank.kernels.arrays import Floats, Ints, Singles, dot, fill, grown
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import load_32, padded, store
 from kinrank.kernels.compiler.struct import Struct
@@ -67,6 +67,9 @@ class CandidateSet(Struct):
     @kernel
     def score(self, taste: Floats, scores: Floats) -> None:
         """Write x·θ for each item, in single precision."""
+        if taste.size == 0:
+            fill(scores[: self.count], 0.0)
+            return
         for start in range(0, self.count, TILE):
             tile = self.tiles[start // TILE]
             # Two sums, so that each addition need not wait for the last.

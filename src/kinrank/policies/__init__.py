@@ -5,8 +5,10 @@ from kinrank.policies.c4ts import C4TS
 from kinrank.policies.cascade_lin_ts import CascadeLinTS
 from kinrank.policies.cascade_lin_ucb import CascadeLinUCB
 from kinrank.policies.club_cascade import CLUBCascade
+from kinrank.policies.factor_ts import FactorTS
 from kinrank.policies.klucb import KLUCB
 from kinrank.policies.mixture_ts import MixtureTS
+from kinrank.policies.popular import Popular
 from kinrank.policies.random import Random
 from kinrank.policies.thompson import Thompson
 from kinrank.policies.ts_cascade import TSCascade
@@ -19,8 +21,10 @@ __all__ = [
     "CLUBCascade",
     "CascadeLinTS",
     "CascadeLinUCB",
+    "FactorTS",
     "MixtureTS",
     "Policy",
+    "Popular",
     "Random",
     "TSCascade",
     "Thompson",

@@ -13,19 +13,9 @@ from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.policies.state import Arrays, Sizes, Variables
-
-# Users are numbered from 0 when they first give feedback. These two stand for the rest.
-ANONYMOUS = -1
-NEWCOMER = -2
+from kinrank.policies.visit import Visit as Visit
 
 LARGEST_SETTING = 1e12
-
-
-class Visit(Struct):
-    """What a model is told about a request, besides its items."""
-
-    user: int = ANONYMOUS  # a user's number, `ANONYMOUS`, or, before any feedback, `NEWCOMER`
-    depth: int = 0  # while scoring: how far down the order of scores the list can reach
 
 
 class Model(Struct):
@@ -55,6 +45,11 @@ class Model(Struct):
     def forget(self, user: int) -> None:
         """Take out whatever is kept of one user. Doing it twice must do no more than once."""
 
+    @kernel
+    def retire(self, user: int) -> None:
+        """The same, except that what the user taught about other users stays."""
+        self.forget(user)
+
     def labels(self, users: int) -> Ints:
         """For each of the first users, a number that it shares with the rest of its cluster."""
         return np.zeros(users, np.int64)
@@ -75,6 +70,20 @@ class Policy(ABC):
     """Frozen settings of an algorithm. One policy can serve many rankers and simulations."""
 
     _needs_features: ClassVar[bool] = False
+    _uses_history: ClassVar[bool] = False
+
+    @property
+    def _uses_features(self) -> bool:
+        return self._needs_features
+
+    @property
+    def _uses_context(self) -> bool:
+        return False
+
+    @property
+    def _max_repeats(self) -> int | None:
+        """The limit that applies where the ranker sets none."""
+        return None
 
     @abstractmethod
     def _start(self, vectors: Floats) -> Model:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kinrank.kernels.arrays import Floats
 from kinrank.policies.base import Model, Policy
-from kinrank.policies.mixture.basis import Basis
+from kinrank.policies.basis import Basis
 from kinrank.policies.mixture.model import Mixture
 from kinrank.policies.state import Arrays
 

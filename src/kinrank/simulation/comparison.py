@@ -31,7 +31,7 @@ def simulate(
     policies: Mapping[str, Any],
     rounds: int | None = None,
     k: int | None = None,
-    runs: int = 20,
+    runs: int | None = None,
     seed: int = 0,
     workers: int | None = None,
     *,
@@ -45,8 +45,9 @@ def simulate(
         world: One of `kinrank.worlds`, or a world of your own.
         policies: Names, each with a policy of kinrank's or of your own, or a `Grid`.
         rounds: The lists shown in each run. By default, the world's usual number.
-        k: The length of a list: by default 4, or 1 for `Arms`.
-        runs: How many worlds to draw. Grids are tuned on as many others.
+        k: The length of a list: by default 4, but 1 for `Arms` and 5 for `Visitors`.
+        runs: How many worlds to draw: by default 20, or 4 for `Visitors`. Grids are tuned on as
+            many others.
         seed: Fixes the results, whatever the number of workers.
         workers: Threads; by default one for each core.
         progress: Show a bar, if standard error is a terminal or a notebook.
@@ -63,7 +64,8 @@ def simulate(
     usual = world if isinstance(world, World) else World
     rounds = checks.whole("rounds", usual._rounds if rounds is None else rounds, 1, MOST_ROUNDS)
     k = checks.whole("k", usual._k if k is None else k, 1)
-    runs, seed = checks.whole("runs", runs, 1, MOST_RUNS), checks.whole("seed", seed, 0)
+    runs = checks.whole("runs", usual._runs if runs is None else runs, 1, MOST_RUNS)
+    seed = checks.whole("seed", seed, 0)
     workers = (os.cpu_count() or 1) if workers is None else workers
     workers = checks.whole("workers", workers, 1, MOST_WORKERS)
     grids = {name: policy for name, policy in policies.items() if isinstance(policy, Grid)}

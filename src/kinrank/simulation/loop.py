@@ -12,12 +12,12 @@ from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import top_k
-from kinrank.policies.base import NEWCOMER
+from kinrank.policies.visit import NEWCOMER
 from kinrank.worlds.base import Scene
 
 
 class SimulationLoop(Struct):
-    """A `Scene` in play. Its streams are its own, so all policies meet the same users and luck."""
+    """A `Scene` in play. It has its own random streams, so all policies meet the same luck."""
 
     candidates: CandidateSet
     k: int
@@ -81,8 +81,8 @@ class SimulationLoop(Struct):
 
     @kernel
     def play(self, engine: Engine, rounds: int) -> None:
-        """Go on until this many rounds have been played."""
-        while self.round < rounds and not self.halt[0]:
+        """Go on until this many rounds have been played, or the engine needs more room."""
+        while self.round < rounds and engine.has_room() and not self.halt[0]:
             self.serve(self.arrive(), engine)
 
     @kernel
@@ -98,6 +98,10 @@ class SimulationLoop(Struct):
             self.numbers[user] = self.users_met
             self.users_met += 1
         engine.learn(self.numbers[user])
+
+    def excluded(self, user: int) -> Ints:
+        """What `serve` excludes, for callers in Python: a kernel cannot return a view."""
+        return self.examined[user, : self.examined_count[user]]
 
     @kernel
     def respond(self, user: int, engine: Engine) -> None:

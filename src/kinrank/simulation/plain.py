@@ -11,6 +11,7 @@ from kinrank.inputs import checks
 from kinrank.inputs.items import as_vectors
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.simulation.loop import SimulationLoop
+from kinrank.simulation.visitor_loop import VisitorLoop
 from kinrank.worlds.base import MOST_USERS, Scene, check_size
 
 
@@ -44,11 +45,11 @@ class PlainPolicy:
     ) -> None:
         self._learner = _having(make(vectors.copy(), rng), "policy", "scores", "learn")
 
-    def serve(self, loop: SimulationLoop, user: int, engine: Engine) -> None:
-        """`SimulationLoop.serve`, with the engine left only to pick the best scores."""
+    def serve(self, loop: SimulationLoop | VisitorLoop, user: int, engine: Engine) -> None:
+        """Like the loop's own `serve`, except that the engine only picks the best scores."""
         count, observations = loop.candidates.count, engine.observations
         engine.scores[:count] = _one_each("a policy's scores", self._learner.scores(user), count)
-        engine.choose(loop.candidates, loop.k, loop.examined[user, : loop.examined_count[user]])
+        engine.choose(loop.candidates, loop.k, loop.excluded(user))
         loop.respond(user, engine)
         if observations.count:
             items, rewards = (

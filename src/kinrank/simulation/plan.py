@@ -9,8 +9,8 @@ import numpy as np
 
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.simulation.plain import PlainWorld
-from kinrank.simulation.run import Run, Seeds
-from kinrank.worlds.base import Scene, World
+from kinrank.simulation.run import Run, SceneRun, Seeds, TrafficRun
+from kinrank.worlds.base import Scene, Traffic, World
 
 CHECKPOINTS = 100
 
@@ -38,7 +38,7 @@ Play = Callable[[Sequence[Job]], Iterator[tuple[Job, Floats]]]
 
 
 class Starter:
-    """Sets up a plan's runs, and keeps the scenes that some threads have in play."""
+    """Sets up a plan's runs. Runs of one number share a draw of the world, so it is cached."""
 
     def __init__(self, plan: Plan, threads: int) -> None:
         self.plan = plan
@@ -47,17 +47,19 @@ class Starter:
 
     def start(self, job: Job, halt: Flags) -> Run:
         plan, seeds = self.plan, Seeds.of(self.plan.seed, job.run)
-        world: Scene | PlainWorld
+        world: Scene | Traffic | PlainWorld
         if isinstance(plan.world, World):
             world = self._scene(job.run)
         else:
             # A plain world may keep state, so each policy gets one of its own.
             world = PlainWorld(plan.world, np.random.default_rng(seeds.world))
-        return Run(world, plan.policies[job.policy], plan.k, seeds, halt)
+        if isinstance(world, Traffic):
+            return TrafficRun(world, plan.policies[job.policy], plan.k, seeds, halt)
+        return SceneRun(world, plan.policies[job.policy], plan.k, seeds, halt)
 
     def trace(self, job: Job, halt: Flags) -> Floats:
         return self.start(job, halt).trace(self.plan.checkpoints)
 
 
-def draw_scene(world: World, seed: int, run: int) -> Scene:
+def draw_scene(world: World, seed: int, run: int) -> Scene | Traffic:
     return world._draw(np.random.default_rng(Seeds.of(seed, run).world))

@@ -1,6 +1,8 @@
 """One policy in one draw of a world."""
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +14,8 @@ from kinrank.policies import Policy, Random
 from kinrank.simulation.loop import SimulationLoop
 from kinrank.simulation.plain import PlainPolicy, PlainWorld
 from kinrank.simulation.recovery import adjusted_rand_index
-from kinrank.worlds.base import Scene
+from kinrank.simulation.visitor_loop import BAND_STARTS, VisitorLoop
+from kinrank.worlds.base import Scene, Traffic
 
 MEASURES = ("regret", "click_rate", "clusters", "recovery")
 
@@ -31,54 +34,87 @@ class Seeds(NamedTuple):
         return cls(*sequence.generate_state(4, np.uint64).tolist())
 
 
-class Run:
+class Run(ABC):
+    """An engine and the loop that drives it. A user's own policy takes the place of the model."""
+
+    columns: ClassVar[int]  # of a trace: the `MEASURES`, and any that the kind of world adds
+
+    def __init__(
+        self, loop: SimulationLoop | VisitorLoop, vectors: Floats, policy: Any, seeds: Seeds
+    ) -> None:
+        if loop.k > len(vectors):
+            raise ValueError(f"k is {loop.k}, but the world has only {len(vectors)} items")
+        self._plain_policy = None
+        if not isinstance(policy, Policy):
+            self._plain_policy = PlainPolicy(policy, vectors, _stream(seeds.policy))
+            policy = Random()
+        self.loop = loop
+        self.engine = Engine.start(Settings(policy), vectors, seeds.policy)
+        self.engine.observations.reserve(loop.k)
+
+    def trace(self, checkpoints: Ints) -> Floats:
+        """Play to each checkpoint in turn. Returns (checkpoints, columns), NaN where unknown."""
+        trace = np.full((len(checkpoints), self.columns), np.nan)
+        for row, rounds in zip(trace, checkpoints.tolist(), strict=True):
+            self.play(rounds)
+            if self.loop.halt[0]:
+                break
+            row[:] = self.loop.regret, self.loop.reward / rounds, *self._other_measures()
+        return trace
+
+    def play(self, rounds: int) -> None:
+        """Go on until this many rounds have been played."""
+        while self.loop.round < rounds and not self.loop.halt[0]:
+            self.engine.make_room()
+            self._advance(rounds)
+
+    @abstractmethod
+    def _advance(self, rounds: int) -> None:
+        """Play one round or more, but none beyond this one."""
+
+    @abstractmethod
+    def _other_measures(self) -> Sequence[float]:
+        """The columns of the trace that follow the regret and the click rate."""
+
+
+class SceneRun(Run):
+    columns = len(MEASURES)
+    loop: SimulationLoop
+
     def __init__(
         self, world: Scene | PlainWorld, policy: Any, k: int, seeds: Seeds, halt: Flags
     ) -> None:
         self._plain_world = world if isinstance(world, PlainWorld) else None
         scene = world.scene if isinstance(world, PlainWorld) else world
         items, self._users = len(scene.vectors), len(scene.taste_of)
-        if k > items:
-            raise ValueError(f"k is {k}, but the world has only {items} items")
-        if k > 1 and scene.reward_rows is not None:
+        if 1 < k <= items and scene.reward_rows is not None:
             raise ValueError(f"k is {k}, but Arms with ratings takes k=1; Ratings has lists")
-        self._truth = scene.taste_of if scene.clustered else getattr(world, "clusters", None)
-        self._plain_policy = None
-        if not isinstance(policy, Policy):
-            self._plain_policy = PlainPolicy(policy, scene.vectors, _stream(seeds.policy))
-            policy = Random()
-        self.loop = SimulationLoop.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
-        self.engine = Engine.start(Settings(policy), scene.vectors, seeds.policy)
+        loop = SimulationLoop.of(scene, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
+        super().__init__(loop, scene.vectors, policy, seeds)
         self.engine.reserve(self._users, items)
         self.engine.observations.reserve(items if scene.arm_clusters else k)
+        self._truth = scene.taste_of if scene.clustered else getattr(world, "clusters", None)
+        self._last_labels: Ints | None = None
+        self._last_measures = np.nan, np.nan
 
-    def trace(self, checkpoints: Ints) -> Floats:
-        """Play to each checkpoint in turn. Returns (checkpoints, MEASURES), NaN where unknown."""
-        trace = np.full((len(checkpoints), len(MEASURES)), np.nan)
-        labels, judged = None, (np.nan, np.nan)
-        for row, rounds in zip(trace, checkpoints.tolist(), strict=True):
-            self.play(rounds)
-            if self.loop.halt[0]:
-                break
-            if self._users > 1:
-                earlier, labels = labels, self._labels()
-                if labels is not None and (earlier is None or (earlier != labels).any()):
-                    judged = self._judge(labels)
-            row[:] = self.loop.regret, self.loop.reward / rounds, *judged
-        return trace
-
-    def play(self, rounds: int) -> None:
+    def _advance(self, rounds: int) -> None:
         loop = self.loop
         if not (self._plain_world or self._plain_policy):
             loop.play(self.engine, rounds)
-        while loop.round < rounds and not loop.halt[0]:
-            user = loop.arrive()
-            if self._plain_world:
-                self._plain_world.prepare(loop, user)
-            if self._plain_policy:
-                self._plain_policy.serve(loop, user, self.engine)
-            else:
-                loop.serve(user, self.engine)
+            return
+        user = loop.arrive()
+        if self._plain_world:
+            self._plain_world.prepare(loop, user)
+        if self._plain_policy:
+            self._plain_policy.serve(loop, user, self.engine)
+        else:
+            loop.serve(user, self.engine)
+
+    def _other_measures(self) -> Sequence[float]:
+        labels = self._labels() if self._users > 1 else None
+        if labels is not None and not np.array_equal(labels, self._last_labels):  # type: ignore[arg-type]
+            self._last_labels, self._last_measures = labels, self._clusters_and_recovery(labels)
+        return self._last_measures
 
     def _labels(self) -> Ints | None:
         """The cluster of each user, or −1 for one not yet met."""
@@ -87,12 +123,37 @@ class Run:
         known = np.append(self.engine.model.labels(self.loop.users_met), -1)
         return known[np.maximum(self.loop.numbers, -1)]
 
-    def _judge(self, labels: Ints) -> tuple[float, float]:
+    def _clusters_and_recovery(self, labels: Ints) -> tuple[float, float]:
         met = labels >= 0
         clusters = len(np.unique(labels[met]))
         if self._truth is None:
             return clusters, np.nan
         return clusters, adjusted_rand_index(labels[met], self._truth[met])
+
+
+class TrafficRun(Run):
+    """Its trace adds the click rate so far in each band of a visitor's lists."""
+
+    columns = len(MEASURES) + len(BAND_STARTS)
+    loop: VisitorLoop
+
+    def __init__(self, world: Traffic, policy: Any, k: int, seeds: Seeds, halt: Flags) -> None:
+        loop = VisitorLoop.of(world, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
+        super().__init__(loop, world.vectors, policy, seeds)
+
+    def _advance(self, rounds: int) -> None:
+        loop = self.loop
+        if self._plain_policy:
+            self._plain_policy.serve(loop, loop.arrive(), self.engine)
+            return
+        # Each round may bring a new visitor.
+        steps = min(rounds - loop.round, 1000 + loop.users_met // 32)
+        self.engine.reserve(loop.users_met + steps, 0)
+        loop.play(self.engine, loop.round + steps)
+
+    def _other_measures(self) -> Sequence[float]:
+        lists = self.loop.band_lists
+        return [np.nan, np.nan, *self.loop.band_rewards / np.where(lists > 0, lists, np.nan)]
 
 
 def _stream(seed: int) -> Generator:

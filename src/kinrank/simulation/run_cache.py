@@ -22,7 +22,6 @@ from kinrank.kernels.arrays import Floats
 from kinrank.persistence.atomic_write import replacing
 from kinrank.policies import POLICIES
 from kinrank.simulation.plan import Job, Plan
-from kinrank.simulation.run import MEASURES
 from kinrank.simulation.source import source_digest
 
 _WORLDS = [getattr(worlds, name) for name in worlds.__all__]
@@ -40,7 +39,7 @@ class RunCache:
                 "resume needs one of kinrank.worlds: a change in a world of your own would go "
                 "unnoticed, and old runs would be taken for new ones"
             )
-        self._folder = Path(folder)
+        self._folder, self._checkpoints = Path(folder), len(plan.checkpoints)
         if self._folder.is_file():
             raise ValueError(f"resume must be a folder's path, but {self._folder} is a file")
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -62,7 +61,7 @@ class RunCache:
         body = stored[_CHECKSUM:]
         if stored[:_CHECKSUM] != _checksum(path, body):
             return None
-        return np.frombuffer(body, "<f8").reshape(-1, len(MEASURES))
+        return np.frombuffer(body, "<f8").reshape(self._checkpoints, -1)
 
     def save(self, job: Job, trace: Floats) -> None:
         if path := self._path(job):
@@ -89,7 +88,9 @@ def _digest(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A JSON-serialisable substitute for a NumPy scalar or array, or a SciPy sparse array."""
+    """A JSON-serialisable substitute for bytes, a NumPy scalar or array, or a SciPy sparse array."""
+    if isinstance(value, bytes):
+        return value.hex()
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, sparse.csr_array):

@@ -3,5 +3,6 @@
 from kinrank.worlds.arms import Arms
 from kinrank.worlds.ratings import Ratings
 from kinrank.worlds.synthetic import ClusteredUsers, LowClick
+from kinrank.worlds.visitors import Visitors
 
-__all__ = ["Arms", "ClusteredUsers", "LowClick", "Ratings"]
+__all__ = ["Arms", "ClusteredUsers", "LowClick", "Ratings", "Visitors"]

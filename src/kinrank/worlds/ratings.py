@@ -10,10 +10,9 @@ from numpy.random import Generator
 from scipy import sparse
 
 from kinrank.inputs import checks
-from kinrank.inputs.items import parse_items
+from kinrank.inputs.items import features_of
 from kinrank.inputs.tables.ratings import read_ratings
 from kinrank.inputs.tables.svd import check_dim, default_threshold, item_vectors
-from kinrank.kernels.arrays import Floats
 from kinrank.worlds.base import MOST_ITEMS, MOST_USERS, Scene, World, check_size
 
 
@@ -61,7 +60,7 @@ class Ratings(World):
         people = self._likes.shape[0]
         self._served = min(users, people - people // 2)
         check_size("users × items", self._served * len(self._ids))
-        self._vectors = None if features is None else _lined_up(features, self._ids)
+        self._vectors = None if features is None else features_of("features", features, self._ids)
         # Each user gets about twenty lists, or fewer if they would run out of items.
         rounds = self._served * min(20, max(1, len(self._ids) // 10))
         self._rounds = min(20_000, rounds // 1000 * 1000 or rounds)
@@ -96,11 +95,3 @@ def _likes(frame: pl.DataFrame, threshold: float, items: int) -> tuple[list[str]
     likes = frame.filter("liked").join(ids.to_frame().with_row_index("column"), on="item")
     cells = likes["row"].to_numpy(), likes["column"].to_numpy()
     return ids.to_list(), sparse.csr_array((np.ones(len(likes)), cells), (people, len(ids)))
-
-
-def _lined_up(features: Any, wanted: list[str]) -> Floats:
-    ids, vectors, *_ = parse_items("features", features)
-    rows = {str(id): row for row, id in enumerate(ids)}
-    if missing := [id for id in wanted if id not in rows]:
-        raise ValueError(f"features has no vector for the rated items {checks.show(missing)}")
-    return vectors[[rows[id] for id in wanted]]

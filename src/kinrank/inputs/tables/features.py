@@ -108,7 +108,7 @@ def category_features(column: Column) -> Features:
     cells = column.values
     if written_as_floats(column):
         cells = cells.str.strip_suffix(".0")
-    labels = [_labels(cell) for cell in cells.to_list()]
+    labels = [labels_of(cell) for cell in cells.to_list()]
     values = sorted(set().union(*labels))
     check_size(column, len(values))
     _warn_of_lookalikes(column, values)
@@ -119,7 +119,7 @@ def category_features(column: Column) -> Features:
     return Features([f"{column.header}={value}" for value in values], flags)
 
 
-def _labels(cell: object) -> set[str]:
+def labels_of(cell: object) -> set[str]:
     if isinstance(cell, str):
         cell = _parse_list(cell) if cell.startswith("[") else cell.split("|")
     parts = cell if isinstance(cell, list) else [cell]

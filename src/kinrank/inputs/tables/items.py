@@ -28,7 +28,7 @@ MAX_ITEMS = 2_000_000
 
 _ID_NAMES = ("id", "item_id", "item", "movie_id", "product_id", "article_id", "sku")
 # How pandas writes an index with no name, and how it and Polars name it on reading it back.
-_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|_duplicated_\d+")
+UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|_duplicated_\d+")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +152,7 @@ def read_items(
     key = _id_column(table, id)
     chosen = [table.require(name, fix="Add it, or correct features.") for name in numeric]
     grouped = [table.require(name, fix="Add it, or correct categories.") for name in categorical]
-    named = [n for n, header in enumerate(table.headers) if not _UNNAMED.fullmatch(header)]
+    named = [n for n, header in enumerate(table.headers) if not UNNAMED.fullmatch(header)]
     for number in named:
         table.find(table.headers[number])  # Refuses two columns of one name.
     _refuse_two_roles(table, [key, *chosen, *grouped])

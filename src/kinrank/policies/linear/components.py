@@ -11,7 +11,7 @@ from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown, squared_dist
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.observations import Observations
-from kinrank.policies.base import NEWCOMER
+from kinrank.policies.visit import NEWCOMER
 from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.sharing import Sharing
 from kinrank.policies.linear.totals import EVERYONE, Totals

@@ -12,7 +12,7 @@ from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.topk import top_k
-from kinrank.policies.mixture.basis import Basis
+from kinrank.policies.basis import Basis
 from kinrank.policies.mixture.noise import Noise
 from kinrank.policies.mixture.offsets import Offsets
 from kinrank.policies.mixture.population import NO_CLUSTER, Population

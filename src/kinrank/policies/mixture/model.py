@@ -18,9 +18,10 @@ from kinrank.kernels.arrays import Floats, Ints, fill
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.observations import Observations
-from kinrank.policies.base import ANONYMOUS, Model, Visit
+from kinrank.policies.base import Model, Visit
+from kinrank.policies.visit import ANONYMOUS
 from kinrank.policies.mixture.backfitting import backfit, feature_dominance
-from kinrank.policies.mixture.basis import Basis
+from kinrank.policies.basis import Basis
 from kinrank.policies.mixture.batch import BATCH_SIZE, Batch
 from kinrank.policies.mixture.exploration import Exploration
 from kinrank.policies.mixture.offsets import Offsets

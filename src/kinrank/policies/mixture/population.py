@@ -23,7 +23,7 @@ from kinrank.kernels.arrays import (
 )
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.policies.base import ANONYMOUS
+from kinrank.policies.visit import ANONYMOUS
 from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters, normalise
 from kinrank.policies.mixture.gaussian_level import GaussianLevel, message_variables

@@ -9,7 +9,7 @@ from kinrank.kernels import cholesky
 from kinrank.kernels.arrays import Floats, Ints, add_scaled
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.policies.mixture.basis import Basis
+from kinrank.policies.basis import Basis
 from kinrank.policies.mixture.clusters import Clusters
 from kinrank.policies.mixture.gaussian_level import GaussianLevel
 from kinrank.policies.mixture.population import Population

@@ -1,4 +1,4 @@
-"""The coordinates in which the mixture learns, whatever the features' units."""
+"""The coordinates in which MixtureTS and FactorTS learn, whatever the features' units."""
 
 import warnings
 from typing import Self
@@ -32,10 +32,12 @@ class Basis(Struct):
     work: Floats  # (features,)
 
     @classmethod
-    def of(cls, vectors: Floats) -> Self:
+    def of(cls, vectors: Floats, deviations: Floats | None = None) -> Self:
+        """The features are divided by `deviations`, which by default are their standard ones."""
         features = vectors.shape[1]
         basis = cls._empty(features, 1 + min(features, MOST_AXES), features > MOST_AXES)
-        centre, deviations = vectors.mean(axis=0), vectors.std(axis=0)
+        centre = vectors.mean(axis=0)
+        deviations = vectors.std(axis=0) if deviations is None else deviations
         # Scoring is in single precision, in which smaller differences are lost.
         varies = deviations > np.maximum(1e-7 * np.abs(centre), 1e-30)
         # A constant column may vary in later items. Its own size is the best guess of how much.
@@ -47,7 +49,26 @@ class Basis(Struct):
             basis.axes[:, :features], varies = _principal_axes(sample)
         basis.varies[1:] = varies
         # The priors are divided among the varying coordinates, so there has to be one.
-        basis.varies[1] |= not varies.any()
+        basis.varies[1:2] |= not varies.any()
+        return basis
+
+    @classmethod
+    def of_unit_length(cls, vectors: Floats) -> Self:
+        """A basis in which the items' mean squared length is 1, apart from the constant.
+
+        A feature of two values is scaled by the gap between them, and any other by two standard
+        deviations, as Gelman (2008) advises. Unit variance would make a rare tag weigh the most.
+        """
+        lowest, highest = vectors.min(axis=0), vectors.max(axis=0)
+        is_binary = ((vectors == lowest) | (vectors == highest)).all(axis=0)
+        standard = vectors.std(axis=0)
+        deviations = np.where(is_binary, highest - lowest, 2 * standard)
+        basis = cls.of(vectors, deviations)
+        variance = np.square(standard * basis.scales[: basis.features]).sum()
+        if len(basis.axes):
+            basis.axes[:] /= np.sqrt(basis.varies.sum())
+        elif variance > NEGLIGIBLE_VARIANCE:
+            basis.scales[:] /= np.sqrt(variance)
         return basis
 
     @classmethod
@@ -90,7 +111,7 @@ class Basis(Struct):
         standard = (vectors - self.centre[: self.features]) * self.scales[: self.features]
         if (np.square(standard @ random_axes.T) > NEGLIGIBLE_VARIANCE).any():
             warnings.warn(
-                f"MixtureTS reduces {self.features:,} features to {MOST_AXES} axes, and its first "
+                f"the policy reduces {self.features:,} features to {MOST_AXES} axes, and its first "
                 f"catalogue was too small to choose {len(random_axes)} of them. Those are random, "
                 "so it will learn about these items more slowly. Start from a typical catalogue.",
                 stacklevel=5,

@@ -1,0 +1,94 @@
+"""Gives hashed keys the rows of a table of fixed size, so that memory stays bounded."""
+
+from typing import Self
+
+import numpy as np
+
+from kinrank.kernels.arrays import Floats, Ints, Links
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
+
+WAYS = 8  # keys in a bucket, which fill one cache line
+MISSING = -1
+_EMPTY = 0
+
+
+class HashIndex(Struct):
+    """A set-associative index of positive keys whose low bits look random.
+
+    Rows are given out in order, so the system maps only as much of a zeroed table as is in use. A
+    key whose bucket is full takes the row of the bucket's key that has the least evidence.
+    """
+
+    keys: Ints  # (buckets, WAYS)
+    rows: Links  # (buckets, WAYS)
+    count: int = 0  # of the rows given out
+
+    @classmethod
+    def empty(cls, capacity: int) -> Self:
+        """The capacity is a power of two."""
+        shape = capacity // WAYS, WAYS
+        return cls(keys=np.zeros(shape, np.int64), rows=np.zeros(shape, np.int32))
+
+    def keys_by_row(self) -> Ints:
+        keys, used = np.zeros(self.count, np.int64), self.keys != _EMPTY if self.count else []
+        keys[self.rows[used].ravel()] = self.keys[used].ravel()
+        return keys
+
+    @inlined
+    def find(self, key: int) -> int:
+        bucket = key & (len(self.keys) - 1)
+        for way in range(WAYS):
+            if self.keys[bucket, way] == key:
+                return int(self.rows[bucket, way])
+        return MISSING
+
+    @kernel
+    def find_or_add(self, key: int, table: Floats) -> int:
+        """A key's row in a table of (rows, kinds, columns), which is zeroed if the key is new.
+
+        A row's evidence is the sum of its numbers of the first kind.
+        """
+        row = self.find(key)
+        if row != MISSING:
+            return row
+        if self._add(key):
+            return self.count - 1
+        bucket, weakest, least = key & (len(self.keys) - 1), 0, np.inf
+        for way in range(WAYS):
+            evidence = 0.0
+            for value in table[self.rows[bucket, way], 0]:
+                evidence += value
+            if evidence < least:
+                weakest, least = way, evidence
+        self.keys[bucket, weakest], row = key, self.rows[bucket, weakest]
+        for i in range(table[row].size):
+            table[row].flat[i] = 0.0
+        return row
+
+    @kernel
+    def add_all(self, keys: Ints) -> bool:
+        """Give new keys the next rows. It is False if one is not new, or finds no room."""
+        for key in keys:  # noqa: SIM110 (kernels have no generators)
+            if self.find(key) != MISSING or not self._add(key):
+                return False
+        return True
+
+    @inlined
+    def _add(self, key: int) -> bool:
+        bucket = key & (len(self.keys) - 1)
+        for way in range(WAYS):
+            if self.keys[bucket, way] == _EMPTY:
+                self.keys[bucket, way], self.rows[bucket, way] = key, self.count
+                self.count += 1
+                return True
+        return False
+
+
+@inlined
+def mixed(key: int, number: int) -> int:
+    """A positive key that looks random, from a key and a number (the SplitMix64 finaliser)."""
+    bits = np.uint64(key) + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return 1 + int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(2)))

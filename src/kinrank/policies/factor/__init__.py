@@ -1,0 +1,1 @@
+"""FactorTS's model. Start with `model.py`, which tells the algorithm in order."""

@@ -1,0 +1,61 @@
+"""Two sums for each of some columns, under hashed keys: what is learned about context."""
+
+from typing import Self
+
+import numpy as np
+
+from kinrank.kernels.arrays import Floats, Ints, decay_values
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.kernels.hash_index import HashIndex, mixed
+from kinrank.policies.state import Variable, Variables, array, require
+
+# A pair is a context value and an item. One key holds a value's pairs with this many consecutive
+# items, so that scoring a catalogue takes few look-ups.
+PAIR_COLUMNS = 8
+PAIR_ROWS = 2**18
+
+
+class KeyedTable(Struct):
+    """The first sum counts evidence, and so is never negative. When the table is full, the keys
+    with the least evidence make way for new ones."""
+
+    index: HashIndex
+    sums: Floats  # (capacity, 2, columns)
+
+    @classmethod
+    def empty(cls, capacity: int, columns: int) -> Self:
+        return cls(index=HashIndex.empty(capacity), sums=np.zeros((capacity, 2, columns)))
+
+    @classmethod
+    def of_pairs(cls) -> Self:
+        return cls.empty(PAIR_ROWS, PAIR_COLUMNS)
+
+    def variables(self, first: str, second: str) -> Variables:
+        def write(keys: Ints) -> None:
+            require(self.index.add_all(np.array(keys)), "a table has a key twice, or too many")
+
+        yield Variable("keys", (None,), np.int64, self.index.keys_by_row, write, low=1)
+        yield array(first, self.sums[: self.index.count, 0], low=0)
+        yield array(second, self.sums[: self.index.count, 1])
+
+    @inlined
+    def find(self, key: int) -> int:
+        """A key's row in `sums`, or `MISSING`."""
+        return self.index.find(key)
+
+    @inlined
+    def find_or_add(self, key: int) -> int:
+        return self.index.find_or_add(key, self.sums)
+
+    @kernel
+    def scale(self, factor: float) -> None:
+        for row in range(self.index.count):
+            decay_values(self.sums[row, 0], factor)
+            decay_values(self.sums[row, 1], factor)
+
+
+@inlined
+def pair_key(value: int, item: int) -> int:
+    """The key of a context value's pair with an item, whose column is `item % PAIR_COLUMNS`."""
+    return mixed(value, item // PAIR_COLUMNS)

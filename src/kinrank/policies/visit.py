@@ -1,0 +1,54 @@
+"""What a model is told about a request, besides its items."""
+
+from typing import Self
+
+import numpy as np
+
+from kinrank.inputs.context import MOST_TOKENS
+from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.compiler.jit import kernel
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.history import History
+
+# Users are numbered from 0 when they first give feedback. These two stand for the rest.
+ANONYMOUS = -1
+NEWCOMER = -2
+
+# The columns of a token: see `inputs/context.py`.
+VALUE, FIELD, FIELD_SIZE = range(3)
+
+
+class Visit(Struct):
+    user: int = ANONYMOUS  # a user's number, `ANONYMOUS`, or, before any feedback, `NEWCOMER`
+    depth: int = 0  # while scoring: how far down the order of scores the list can reach
+    history: History  # with this user loaded, for a policy that sets `_uses_history`
+    token_count: int = 0
+    tokens: Ints  # (MOST_TOKENS, 3) the context, for a policy that sets `_uses_context`
+    work: Floats  # as long as the scores, for the model to use as it likes
+
+    @classmethod
+    def empty(cls) -> Self:
+        tokens = np.zeros((MOST_TOKENS, 3), np.int64)
+        return cls(history=History.empty(), tokens=tokens, work=np.zeros(0))
+
+    @kernel
+    def take_tokens(self, tokens: Ints) -> None:
+        self.token_count = len(tokens)
+        for i in range(tokens.size):
+            self.tokens.flat[i] = tokens.flat[i]
+
+
+class Contexts(Struct):
+    """Many contexts' tokens, end to end, for a compiled loop to choose among."""
+
+    starts: Ints  # (contexts + 1,)
+    tokens: Ints  # (tokens, 3)
+
+    @classmethod
+    def of(cls, packed: list[bytes]) -> Self:
+        tokens = np.frombuffer(bytearray().join(packed), np.int64).reshape(-1, 3)
+        return cls(starts=np.cumsum([0, *map(len, packed)]) // (3 * 8), tokens=tokens)
+
+    @kernel
+    def give(self, context: int, visit: Visit) -> None:
+        visit.take_tokens(self.tokens[self.starts[context] : self.starts[context + 1]])
