@@ -12,6 +12,7 @@ from kinrank.core.ranker_core import RankerCore
 from kinrank.core.request import Request
 from kinrank.core.settings import Settings, default_policy
 from kinrank.inputs import checks
+from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id, as_id, one_or_many
 from kinrank.inputs.items import parse_items
 from kinrank.persistence import model_file
@@ -29,11 +30,16 @@ class Ranker:
     Args:
         items: A list of ids, a mapping of id to vector, a 2-D array whose ids are row numbers, a
             table, a file's path, or what `read_items` returned.
-        policy: By default `MixtureTS()` where items have features, and `Thompson()` where not.
+        policy: Give `FactorTS()` for a shelf with open traffic. The default is `MixtureTS()` where
+            items have features, and `Thompson()` where not.
         seed: Makes every choice repeatable.
         click_model: How users read a list: `Cascade()` or `PositionBased(weights)`.
         explore: The chance that a slot is filled at random, which gives rankings `propensities`.
         half_life: After this many rounds of anyone's feedback, what was learned counts half.
+        hide_clicked: Never offer a user an item that they have clicked.
+        max_repeats: Offer an item that a user has passed over this often only if no other is left.
+        max_users: Beyond this many, drop the users whose last feedback is the oldest. What they
+            taught about other users stays.
 
     >>> ranker = Ranker(["tea", "coffee", "cocoa"], seed=0)
     >>> ranking = ranker.rank("ann", k=2)
@@ -51,10 +57,15 @@ class Ranker:
         click_model: ClickModel = Cascade(),  # noqa: B008 (it is frozen)
         explore: float = 0.0,
         half_life: float | None = None,
+        hide_clicked: bool = False,
+        max_repeats: int | None = None,
+        max_users: int | None = None,
     ) -> None:
         listing = parse_items("items", items)
         policy = default_policy(listing) if policy is None else policy
-        settings = Settings(policy, click_model, explore, half_life)
+        settings = Settings(
+            policy, click_model, explore, half_life, hide_clicked, max_repeats, max_users
+        )
         self._core, self._lock = RankerCore.start(listing, settings, seed), threading.Lock()
 
     def __deepcopy__(self, _: object) -> "Ranker":
@@ -74,6 +85,7 @@ class Ranker:
         *,
         candidates: Iterable[Id] | Mapping[Id, Any] | None = None,
         exclude: Iterable[Id] | Id | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> Ranking:
         """The k items to show a user, best first; fewer only when too few remain.
 
@@ -82,8 +94,10 @@ class Ranker:
             candidates: Choose only among these items. A mapping gives each its own vector for this
                 request, and a policy that uses features then takes ids outside the catalogue too.
             exclude: Never choose these items.
+            context: What is known of the visitor and the page. Each name maps to text, a truth
+                value, a number, a list of texts, or None for unknown.
         """
-        request = Request(user, k, candidates, exclude)
+        request = Request(user, k, candidates, exclude, context)
         with self._lock:
             return self._core.rank(request)
 
@@ -118,11 +132,18 @@ class Ranker:
             with self._lock:
                 self._core.learn(feedback)
 
-    def observe(self, user: Id | None, rewards: Mapping[Id, float]) -> None:
+    def observe(
+        self,
+        user: Id | None,
+        rewards: Mapping[Id, float],
+        *,
+        context: Mapping[str, Any] | None = None,
+    ) -> None:
         """Learn one round of rewards in [0, 1]: ratings, or side observations of unshown items."""
         user = None if user is None else as_id("user", user)
+        parsed = parse_context(context)
         with self._lock:
-            self._core.observe(user, rewards)
+            self._core.observe(user, rewards, parsed)
 
     def learn(self, log: Any) -> dict[str, int]:
         """Add a click log to what is known: a table, a file's path, or what `read_log` returned.
@@ -139,14 +160,17 @@ class Ranker:
 
         return replay(log, self._core, self._lock)
 
-    def predict(self, user: Id | None = None) -> dict[Id, float]:
+    def predict(
+        self, user: Id | None = None, *, context: Mapping[str, Any] | None = None
+    ) -> dict[Id, float]:
         """Every item's estimated attraction for a user, without exploration.
 
         The papers' linear policies do not clip their estimates, which may stray outside [0, 1].
         """
         user = None if user is None else as_id("user", user)
+        parsed = parse_context(context)
         with self._lock:
-            estimates = self._core.estimates(user).tolist()
+            estimates = self._core.estimates(user, parsed).tolist()
             return dict(zip(self._core.item_ids(), estimates, strict=True))
 
     def clusters(self) -> dict[Id, int]:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kinrank.inputs import checks
+from kinrank.inputs.context import NO_CONTEXT, Context, Fields, parse_context
 from kinrank.inputs.ids import Id, as_id
 from kinrank.inputs.items import LARGEST_FEATURE
 
@@ -44,6 +45,7 @@ class Ranking:
         scores: The policy's score for each item, exploration included.
         propensities: Each item's chance of its slot, given the slots above and the policy's own
             draw. None unless the ranker has `explore` above 0.
+        context: A copy of the request's, or None.
 
     >>> import kinrank
     >>> ranking = kinrank.Ranker({"tea": [1.0], "coffee": [2.0]}).rank("ann")
@@ -58,10 +60,11 @@ class Ranking:
     propensities: tuple[float, ...] | None = None
     _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
     _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
+    context: Fields | None = field(default=None, hash=False)
 
-    # The token of the core that made it, and the items' rows there. This is not a field, so that
-    # a changed copy does not keep it.
-    _origin: ClassVar[tuple[object, tuple[int, ...]]] = (None, ())
+    # The token of the core that made it, the items' rows there, and the parsed context. This is
+    # not a field, so that a changed copy does not keep it.
+    _origin: ClassVar[tuple[object, tuple[int, ...], Context]] = (None, (), NO_CONTEXT)
 
     def __init__(
         self,
@@ -72,11 +75,14 @@ class Ranking:
         propensities: tuple[float, ...] | None = None,
         _vectors: bytes = b"",
         _unlisted: bool = False,
+        context: Fields | None = None,
     ) -> None:
         # A frozen dataclass's own constructor takes twice as long.
         own = self.__dict__
         own["id"], own["user"], own["items"], own["scores"] = id, user, items, scores
         own["propensities"], own["_vectors"], own["_unlisted"] = propensities, _vectors, _unlisted
+        if context is not None:
+            own["context"] = context
 
     def to_json(self) -> str:
         """Standard JSON, in which an infinite score is null."""
@@ -90,6 +96,8 @@ class Ranking:
             "vectors": base64.b64encode(self._vectors).decode(),
             "unlisted": self._unlisted,
         }
+        if self.context is not None:
+            fields["context"] = self.context
         return json.dumps(fields, separators=(",", ":"))
 
     @classmethod
@@ -124,6 +132,7 @@ class Ranking:
             None if chances is None else _numbers("propensities", chances, len(items), 0, 1),
             vectors,
             checks.flag("unlisted", fields["unlisted"]),
+            parse_context(fields.get("context")).fields,
         )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kinrank.core.engine import NONE_EXCLUDED, Engine
+from kinrank.inputs.context import TOKEN
 from kinrank.kernels.arrays import Floats, Ints, span
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import direct, kernel
@@ -49,7 +50,13 @@ class CallBuffer:
         self._view = BufferView(
             engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0)
         )
+        self._visit, self._tokens = engine.visit, engine.visit.tokens.data.cast("B")
         self._reserve(1)
+
+    def write_context(self, tokens: bytes) -> None:
+        """Set the context of all later calls."""
+        self._tokens[: len(tokens)] = tokens
+        self._visit.token_count = len(tokens) // TOKEN.size
 
     def _reserve(self, slots: int) -> None:
         self._slots = 0  # until the end, so that an interrupted call is done again
@@ -94,9 +101,13 @@ class CallBuffer:
         if slot >= 0:
             self._floats[_HEADER + count + slot] = 1.0
 
-    @functools.cached_property
-    def learn(self) -> Callable[[int], None]:
+    def learn(self, user: int) -> None:
         """Learn the packed round for a user. That uses it up, so a second call does nothing."""
+        while not self._learn(user):
+            self._view.engine.make_room()
+
+    @functools.cached_property
+    def _learn(self) -> Callable[[int], bool]:
         return direct(self._view.learn, 0)
 
     @functools.cached_property
@@ -128,7 +139,10 @@ class BufferView(Struct):
         return count
 
     @kernel
-    def learn(self, user: int) -> None:
+    def learn(self, user: int) -> bool:
+        """It is False, with nothing done, if the engine first needs more room."""
+        if not self.engine.has_room():
+            return False
         count, displayed, observations = self.ints[0], self.ints[1], self.engine.observations
         self.ints[0] = 0
         observations.is_correction = displayed == CORRECTION
@@ -137,6 +151,7 @@ class BufferView(Struct):
             self.engine.read_clicks(displayed)
         self.engine.learn(user)
         observations.is_correction = 0
+        return True
 
     @kernel
     def _unpack(self, count: int) -> None:

@@ -17,7 +17,7 @@ from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Visit
-from kinrank.policies.history import CLICKED, History
+from kinrank.policies.history import CLICKED
 from kinrank.policies.state import Sizes, Variables, number, within
 
 NONE_EXCLUDED = np.zeros(0, np.int64)
@@ -86,15 +86,13 @@ class Engine(Struct):
         self.decay_factor = 0.5 ** (self.decay_every / half_life) if half_life else 1.0
         self.hide_clicked, self.max_repeats = settings.hide_clicked, settings.repeat_limit or 0
         if self.keeps_history and not settings.keeps_history:
-            self.visit.history = History.empty()
+            self.visit.history = self.visit.history.emptied()
         self.keeps_history = settings.keeps_history
 
     def reserve(self, users: int, items: int) -> None:
         self.reserve_candidates(items)
         self.model.reserve(users, items)
-        if self.keeps_history:
-            self.visit.history.reserve(users, items)
-            self.visit.history.make_room()
+        self.visit.history.reserve(users, items)
 
     def make_room(self) -> None:
         """Call this before each round that is learned, or else whenever `has_room` is False."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinrank.core.catalog import Catalog
 from kinrank.inputs import checks
+from kinrank.inputs.context import NO_CONTEXT, Context, parse_context
 from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
 from kinrank.kernels.candidates import UNLISTED
 from kinrank.ranking import Ranking
@@ -20,6 +21,7 @@ class Feedback(NamedTuple):
     displayed: int  # how many slots from the top
     vectors: bytes = b""  # the features that were shown; if empty, the catalogue's
     unlisted: bool = False  # whether items with such vectors may be outside the catalogue
+    context: Context = NO_CONTEXT
 
     @classmethod
     def checked(cls, ranking: Ranking, clicked: object, seen: object) -> Self:
@@ -34,7 +36,7 @@ class Feedback(NamedTuple):
                 raise ValueError(f"clicked item {checks.show(item)} is not in the ranking")
             clicks.add(keys.index(key))
         user = None if ranking.user is None else as_id("the ranking's user", ranking.user)
-        shown = ranking._vectors, ranking._unlisted
+        shown = ranking._vectors, ranking._unlisted, parse_context(ranking.context)
         return cls(ranking.id, user, keys, sorted(clicks), displayed, *shown)
 
     def rewards(self) -> list[float]:

@@ -9,7 +9,7 @@ from kinrank.core.catalog import Catalog
 from kinrank.core.click_models import exposure
 from kinrank.core.engine import Engine
 from kinrank.core.fingerprints import Fingerprints
-from kinrank.core.users import Users
+from kinrank.core.users import NOBODY, Users
 from kinrank.inputs.cells.values import factorise
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
@@ -47,9 +47,14 @@ class LogBatch:
         rows.positions = np.where(listed == UNLISTED, UNLISTED, catalog.positions[listed])
         rows.examine(engine.weights)
         rankings = np.flatnonzero(rows.lengths)
-        numbers = users.get_or_create(self._visitors, self._visits[rankings])
+        numbers, dropped = users.get_or_create(self._visitors, self._visits[rankings])
         engine.observations.reserve(int(rows.lengths.max()))
-        rows.learn(engine, catalog.candidates, rankings, numbers)
+        done = 0
+        while done < len(rankings):
+            engine.make_room()
+            done += rows.learn(
+                engine, catalog.candidates, rankings[done:], numbers[done:], dropped[done:]
+            )
 
     def unknown_items(self, most: int) -> list[Any]:
         """After learning: some of the items that the catalogue lacks."""
@@ -140,9 +145,14 @@ class Rows(Struct):
                     self.repeated_items += 1
 
     @kernel
-    def learn(self, engine: Engine, candidates: CandidateSet, rankings: Ints, users: Ints) -> None:
+    def learn(
+        self, engine: Engine, candidates: CandidateSet, rankings: Ints, users: Ints, dropped: Ints
+    ) -> int:
+        """Learn rankings until the engine needs more room, and count them."""
         observations = engine.observations
         for i in range(rankings.size):
+            if not engine.has_room():
+                return i
             observations.count = 0
             for row in range(self.starts[rankings[i]], self.starts[rankings[i] + 1]):
                 if self.exposures[row] > 0:
@@ -151,3 +161,6 @@ class Rows(Struct):
                         candidates, position, self.exposures[row], float(self.clicked[row])
                     )
             engine.learn(users[i])
+            if dropped[i] != NOBODY:
+                engine.forget(dropped[i], True)
+        return int(rankings.size)

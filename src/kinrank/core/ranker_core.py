@@ -8,7 +8,7 @@ import dataclasses
 import math
 import os
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,15 +23,17 @@ from kinrank.core.fingerprints import Fingerprints
 from kinrank.core.interrupts import run_to_completion
 from kinrank.core.request import Request, choices
 from kinrank.core.settings import Settings
-from kinrank.core.state import State
-from kinrank.core.users import Users
+from kinrank.core.state import State, UsersState
+from kinrank.core.users import NOBODY, Users
+from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import Id
 from kinrank.inputs.items import Listing
+from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.observations import FORECAST_SIZE
-from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 from kinrank.policies.state import Sizes, load_variables
+from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 from kinrank.ranking import Ranking, new_id
 
 if TYPE_CHECKING:
@@ -56,7 +58,9 @@ class RankerCore:
         fingerprints: Fingerprints,
     ) -> None:
         self.settings = settings
-        self.uses_features = settings.policy._needs_features
+        self.uses_features = settings.policy._uses_features
+        self.uses_context = settings.policy._uses_context
+        self._warned_of_context = False
         self._catalog, self._users, self._engine = catalog, users, engine
         self._fingerprints = fingerprints
         self._slots = len(settings.weights)
@@ -75,7 +79,8 @@ class RankerCore:
         if not items.ids:
             raise ValueError("items is empty; a ranker needs at least one item")
         engine = Engine.start(settings, items.vectors, seed)
-        core = cls(settings, Catalog.of(items), Users(engine.model), engine, Fingerprints())
+        users = Users(engine, UsersState(), settings.max_users)
+        core = cls(settings, Catalog.of(items), users, engine, Fingerprints())
         core.reseed_ranking(seed)
         return core
 
@@ -83,7 +88,7 @@ class RankerCore:
     def restore(cls, state: State) -> Self:
         """A core that goes on from a state, and shares no memory with it."""
         settings, catalog = state.settings, Catalog.restore(state.catalog)
-        sizes = Sizes(len(state.users), len(catalog.index), catalog.dim)
+        sizes = Sizes(len(state.users.ids), len(catalog.index), catalog.dim)
         settings.check_features(sizes.features)
         model = settings.policy._blank(sizes.features, state.variables)
         engine = Engine.around(model, settings, sizes.features, 0)
@@ -92,17 +97,16 @@ class RankerCore:
         model.rebuild(sizes)
         engine.ranking_rng.bit_generator.state = state.ranking_rng
         engine.learning_rng.bit_generator.state = state.learning_rng
-        users = Users(model, state.users, state.free_users)
+        users = Users(engine, state.users, settings.max_users)
         return cls(settings, catalog, users, engine, Fingerprints.restore(state.fingerprints))
 
     def state(self) -> State:
         engine, users = self._engine, self._users
-        sizes = Sizes(len(users.ids), len(self._catalog.index), self._catalog.dim)
+        sizes = Sizes(users.number_count, len(self._catalog.index), self._catalog.dim)
         return State(
             settings=self.settings,
             catalog=self._catalog.state(),
-            users=users.ids,
-            free_users=users.free,
+            users=users.state(),
             ranking_rng=dict(engine.ranking_rng.bit_generator.state),
             learning_rng=dict(engine.learning_rng.bit_generator.state),
             fingerprints=self._fingerprints.state(),
@@ -120,10 +124,11 @@ class RankerCore:
         self._engine.ranking_rng = random_streams(seed)[0]
         (_UNSEEDED.add if seed is None else _UNSEEDED.discard)(self)
 
-    def adjust(self, explore: float, half_life: float | None) -> None:
-        """Change the settings that can change without losing what was learned."""
-        self.settings = dataclasses.replace(self.settings, explore=explore, half_life=half_life)
+    def adjust(self, **changes: Any) -> None:
+        """Change any of the settings in `ADJUSTABLE`."""
+        self.settings = dataclasses.replace(self.settings, **changes)
         self._engine.adjust(self.settings)
+        self._users.set_limit(self.settings.max_users)
 
     # Ranking
 
@@ -131,6 +136,8 @@ class RankerCore:
         catalog, user = self._catalog, request.user
         if request.k > self._slots > 0:
             raise self._too_long("k is", request.k)
+        if (context := request.context).tokens or self.uses_context:
+            self._set_context(context)
         candidates, excluded, own_ids = catalog.candidates, NONE_EXCLUDED, None
         if request.candidates is not None or request.exclude:
             candidates, excluded, own_ids = choices(
@@ -144,19 +151,38 @@ class RankerCore:
         )
         items = itemgetter(*places)(ids) if len(places) > 1 else tuple(ids[p] for p in places)
         propensities = chances if self.settings.explore else None
-        ranking = Ranking(new_id(), user, items, scores, propensities, vectors, unlisted)
+        ranking = Ranking(
+            new_id(), user, items, scores, propensities, vectors, unlisted, context.fields
+        )
         if items and not unlisted:
-            ranking.__dict__["_origin"] = self.token, places
+            ranking.__dict__["_origin"] = self.token, places, context
         return ranking
 
-    def best_item(self) -> Id:
+    def best_item(self, context: Context = NO_CONTEXT) -> Id:
         """The item that `rank` would put first for an anonymous visitor, found more quickly."""
+        if context.tokens or self.uses_context:
+            self._set_context(context)
         return self._catalog.index.ids[self._buffer.best(ANONYMOUS, self._catalog.candidates)]
 
-    def estimates(self, user: Id | None) -> Floats:
+    def estimates(self, user: Id | None, context: Context = NO_CONTEXT) -> Floats:
         """The user's estimated attraction to each of `item_ids`, without exploration."""
+        self._set_context(context)
         self._engine.estimate(self._users.find(user), self._catalog.candidates)
         return self._engine.scores[: self.item_count].copy()
+
+    def _set_context(self, context: Context) -> None:
+        if self.uses_context:
+            self._buffer.write_context(context.tokens)
+        elif context.tokens:
+            self.warn_of_unused_context()
+
+    def warn_of_unused_context(self) -> None:
+        if not (self.uses_context or self._warned_of_context):
+            self._warned_of_context = True
+            warn(
+                f"{self.settings.policy!r} cannot use context, so it is only recorded. "
+                "FactorTS() learns from it."
+            )
 
     # Learning
 
@@ -168,7 +194,7 @@ class RankerCore:
         if not (feedback.displayed or feedback.clicks):
             return None
         self._buffer.write(rows, feedback.rewards(), vectors, feedback.displayed)
-        self._learn_buffered(feedback.user, feedback.first_click())
+        self._learn_buffered(feedback.user, feedback.context, feedback.first_click())
         return Receipt(self._engine.log_decay, self._forecasts(self._engine.observations.count))
 
     def learn_click(self, ranking: Ranking, slot: int) -> None:
@@ -176,9 +202,10 @@ class RankerCore:
 
         Such a ranking carries this core's `token`. A slot of −1 stands for no click.
         """
-        self._buffer.write_click(ranking._origin[1], ranking._vectors, slot)
+        _, rows, context = ranking._origin
+        self._buffer.write_click(rows, ranking._vectors, slot)
         click = None if slot < 0 else (ranking.id, slot, ranking.items[slot])
-        self._learn_buffered(ranking.user, click)
+        self._learn_buffered(ranking.user, context, click)
 
     def correct(self, receipt: Receipt, before: Feedback, after: Feedback) -> Receipt:
         """Amend what was learned from a list, now that more clicks or displayed slots are known.
@@ -195,15 +222,18 @@ class RankerCore:
         observations.reserve(count)
         observations.exposures[:count], observations.forecasts[:count] = exposures, 0
         observations.forecasts[: len(forecasts)] = forecasts
-        self._learn_buffered(after.user, None if before.clicks else after.first_click())
+        click = None if before.clicks else after.first_click()
+        self._learn_buffered(after.user, after.context, click)
         return Receipt(receipt.log_decay, self._forecasts(count))
 
-    def observe(self, user: Id | None, rewards: Mapping[Any, float]) -> None:
+    def observe(
+        self, user: Id | None, rewards: Mapping[Any, float], context: Context = NO_CONTEXT
+    ) -> None:
         """Learn one round of rewards for items that were looked at for certain."""
         if values := rewards_by_row(self._catalog, rewards):
             vectors = self._catalog.vector_bytes(list(values)) if self._buffer.dim else b""
             self._buffer.write(values, values.values(), vectors, ALL_OBSERVED)
-            self._learn_buffered(user, None)
+            self._learn_buffered(user, context, None)
 
     def learn_batch(self, batch: "LogBatch") -> None:
         """Learn a part of a click log. Call it outside the main thread, where no signal arrives."""
@@ -214,27 +244,28 @@ class RankerCore:
         """A sample of the clicked lists that were learned: see `Fingerprints`."""
         return self._fingerprints.digests()
 
-    def _learn_buffered(self, user: Id | None, click: Click | None) -> None:
-        number, learn = self._users.find(user), self._buffer.learn
-        if number != NEWCOMER and click is None:
-            learn(number)  # a kernel is never interrupted
+    def _learn_buffered(self, user: Id | None, context: Context, click: Click | None) -> None:
+        if context.tokens or self.uses_context:
+            self._set_context(context)
+        number, users = self._users.find(user), self._users
+        if number != NEWCOMER and click is None and not users.limit:
+            self._buffer.learn(number)  # a kernel is never interrupted
             return
-        is_new = number == NEWCOMER
-        number = self._users.next_number() if is_new else number
+        newcomer = user if number == NEWCOMER else None
+        number, dropped = (number, NOBODY) if newcomer is None else users.plan_arrival()
         clicks = self._fingerprints.count
-        run_to_completion(self._store_round, learn, user if is_new else None, number, clicks, click)
+        run_to_completion(self._store_round, newcomer, number, dropped, clicks, click)
 
     def _store_round(
-        self,
-        learn: Callable[[int], None],
-        newcomer: Id | None,
-        number: int,
-        clicks: int,
-        click: Click | None,
+        self, newcomer: Id | None, number: int, dropped: int, clicks: int, click: Click | None
     ) -> None:
-        learn(number)
+        self._buffer.learn(number)
         if newcomer is not None:
             self._users.add(newcomer, number)
+        if self._users.limit:
+            self._users.touch(number)
+        if dropped != NOBODY:
+            self._users.drop(dropped)
         if click is not None:
             self._fingerprints.note(clicks, click)
 

@@ -8,6 +8,7 @@ import numpy as np
 from kinrank.core.catalog import Catalog
 from kinrank.core.engine import NONE_EXCLUDED
 from kinrank.inputs import checks
+from kinrank.inputs.context import NO_CONTEXT, Context, parse_context
 from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
 from kinrank.inputs.items import parse_items
 from kinrank.kernels.arrays import Floats, Ints
@@ -24,10 +25,15 @@ class Request:
     candidates: list[Any] | None = None
     vectors: Floats | None = None  # the candidates' features for this request alone
     exclude: Sequence[object] = ()
+    context: Context = NO_CONTEXT
 
-    def __init__(self, user: Any, k: Any, candidates: Any = None, exclude: Any = None) -> None:
+    def __init__(
+        self, user: Any, k: Any, candidates: Any = None, exclude: Any = None, context: Any = None
+    ) -> None:
         self.k: int = k if type(k) is int and k >= 1 else checks.whole("k", k, 1)
         self.user = None if user is None else as_id("user", user)
+        if context is not None:
+            self.context = parse_context(context)
         if exclude is not None:
             self.exclude = one_or_many("exclude", exclude)
         if candidates is None:

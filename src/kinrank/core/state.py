@@ -1,5 +1,6 @@
 """All that a `RankerCore` knows, as plain values. The model file is this, written down."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kinrank.core.settings import Settings
@@ -18,6 +19,12 @@ class CatalogState(NamedTuple):
     text: dict[int, dict[str, str]]  # by row
 
 
+class UsersState(NamedTuple):
+    ids: Sequence[Id | None] = ()  # by number, with None where one was forgotten
+    free: Sequence[int] = ()  # those numbers
+    recency: Sequence[int] = ()  # with `max_users`: the other numbers, the longest unseen first
+
+
 class FingerprintState(NamedTuple):
     clicked_lists: int
     stride: int
@@ -29,8 +36,7 @@ class State(NamedTuple):
 
     settings: Settings
     catalog: CatalogState
-    users: list[Id | None]  # by number, with None where one was forgotten
-    free_users: list[int]
+    users: UsersState
     ranking_rng: dict[str, Any]  # as NumPy's `bit_generator.state`
     learning_rng: dict[str, Any]
     fingerprints: FingerprintState

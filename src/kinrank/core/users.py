@@ -1,71 +1,115 @@
 """The users that a ranker has learned from, and their numbers in its model."""
 
-from collections.abc import Iterable
+from collections import OrderedDict
 
 import numpy as np
 
+from kinrank.core.engine import Engine
 from kinrank.core.interrupts import run_to_completion
+from kinrank.core.state import UsersState
 from kinrank.inputs.ids import Id, key_of
 from kinrank.kernels.arrays import Ints
 from kinrank.kernels.compiler.jit import direct
-from kinrank.policies.base import Model
 from kinrank.policies.visit import ANONYMOUS, NEWCOMER
+
+NOBODY = -1  # in place of the number of a user to drop
 
 
 class Users:
-    def __init__(
-        self, model: Model, ids: Iterable[Id | None] = (), free: Iterable[int] = ()
-    ) -> None:
-        self._model = model
-        self.ids = list(ids)  # by number, with None where one was forgotten
-        self.free = list(free)  # those numbers, which newcomers take from the end
-        self.numbers = {str(id): n for n, id in enumerate(self.ids) if id is not None}
+    """With a limit, the user who gave feedback longest ago is dropped to make way for a new one."""
+
+    def __init__(self, engine: Engine, state: UsersState, limit: int | None) -> None:
+        self._engine = engine
+        self._ids = list(state.ids)  # by number, with None where one was forgotten
+        self._free = list(state.free)  # those numbers, which newcomers take from the end
+        self.numbers = {str(id): n for n, id in enumerate(self._ids) if id is not None}
         self._room = 0  # users for whom the model has room
+        self.limit = limit
+        self._recency = OrderedDict.fromkeys(state.recency)  # kept only while there is a limit
+
+    def state(self) -> UsersState:
+        return UsersState(self._ids, self._free, list(self._recency))
+
+    def set_limit(self, limit: int | None) -> None:
+        """Users from before there was any limit are dropped in the order of their numbers."""
+        if not (limit and self.limit):
+            self._recency = OrderedDict.fromkeys(sorted(self.numbers.values()) if limit else ())
+        self.limit = limit
+        while limit and len(self.numbers) > limit:
+            self.drop(next(iter(self._recency)))
 
     def find(self, user: Id | None) -> int:
         return ANONYMOUS if user is None else self.numbers.get(str(user), NEWCOMER)
 
-    def next_number(self) -> int:
-        """The number that the next newcomer will get, for which the model then has room."""
-        if self.free:
-            return self.free[-1]
-        if len(self.ids) >= self._room:
-            room = len(self.ids) + 16 + len(self.ids) // 32
-            run_to_completion(self._model.reserve, room, 0)
+    def plan_arrival(self) -> tuple[int, int]:
+        """The number for the next newcomer, for which the model then has room, and whom to drop."""
+        is_full = self.limit and len(self.numbers) >= self.limit
+        dropped = next(iter(self._recency)) if is_full else NOBODY
+        if self._free:
+            return self._free[-1], dropped
+        if len(self._ids) >= self._room:
+            room = len(self._ids) + 16 + len(self._ids) // 32
+            run_to_completion(self._engine.reserve, room, 0)
             self._room = room
-        return len(self.ids)
+        return len(self._ids), dropped
+
+    # `add`, `touch` and `drop` are idempotent, as `run_to_completion` requires.
 
     def add(self, user: Id | None, number: int) -> None:
-        """Give a newcomer what `next_number` returned. It is idempotent."""
-        self.ids[number : number + 1], self.numbers[str(user)] = (user,), number
-        if self.free and self.free[-1] == number:
-            self.free.pop()
+        self._ids[number : number + 1], self.numbers[str(user)] = (user,), number
+        if self._free and self._free[-1] == number:
+            self._free.pop()
 
-    def get_or_create(self, visitors: list[Id | None], visits: Ints) -> Ints:
-        """The user's number for each visit, which is a place in `visitors`."""
-        numbers = np.array([self.find(visitor) for visitor in visitors], np.int64)
-        for place in visits[numbers[visits] == NEWCOMER].tolist():
+    def touch(self, number: int) -> None:
+        """Note that a user has just given feedback."""
+        if self.limit and number != ANONYMOUS:
+            self._recency[number] = None
+            self._recency.move_to_end(number)
+
+    def drop(self, number: int, keep_lessons: bool = True) -> None:
+        direct(self._engine.forget, 0, False)(number, keep_lessons)
+        self._release(number)
+
+    def _release(self, number: int) -> None:
+        if self._ids[number] is not None:
+            self.numbers.pop(str(self._ids[number]), None)
+        self._recency.pop(number, None)
+        self._ids[number] = None
+        if self._free[-1:] != [number]:
+            self._free.append(number)
+
+    def get_or_create(self, visitors: list[Id | None], visits: Ints) -> tuple[Ints, Ints]:
+        """For each visit, which is a place in `visitors`: its user, and whom to drop after it.
+
+        The caller must take each dropped user out of the model at that point.
+        """
+        dropped = np.full(len(visits), NOBODY)
+        numbers = np.array([self.find(visitor) for visitor in visitors], np.int64)[visits]
+        # Without a limit, nothing changes at the visit of a known user.
+        changing = np.flatnonzero((numbers == NEWCOMER) | bool(self.limit))
+        for visit, place in zip(changing.tolist(), visits[changing].tolist(), strict=True):
             if (number := self.find(visitors[place])) == NEWCOMER:
-                self.add(visitors[place], number := self.next_number())
-            numbers[place] = number
-        return numbers[visits]
+                number, leaving = self.plan_arrival()
+                self.add(visitors[place], number)
+                if leaving != NOBODY:
+                    self._release(leaving)
+                    dropped[visit] = leaving
+            self.touch(number)
+            numbers[visit] = number
+        return numbers, dropped
 
     def forget(self, user: object) -> None:
-        key = key_of("user", user)
-        if (number := self.numbers.get(key)) is None:
-            return
-        forget_in_model, free = direct(self._model.forget, 0), len(self.free)
+        if (number := self.numbers.get(key_of("user", user))) is not None:
+            run_to_completion(self.drop, number, False)
 
-        def store() -> None:
-            forget_in_model(number)
-            self.numbers.pop(key, None)
-            self.ids[number], self.free[free:] = None, [number]
-
-        run_to_completion(store)
+    @property
+    def number_count(self) -> int:
+        """How many numbers were given out, the free ones included."""
+        return len(self._ids)
 
     def known(self) -> list[Id]:
-        return [id for id in self.ids if id is not None]
+        return [id for id in self._ids if id is not None]
 
     def labels(self) -> Ints:
         """For each of the `known` users, a number that it shares with the rest of its cluster."""
-        return np.delete(self._model.labels(len(self.ids)), self.free)
+        return np.delete(self._engine.model.labels(len(self._ids)), self._free)

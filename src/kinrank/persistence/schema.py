@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kinrank.core.click_models import Cascade, PositionBased
 from kinrank.core.fingerprints import MOST
 from kinrank.core.settings import Settings
-from kinrank.core.state import CatalogState, FingerprintState, State
+from kinrank.core.state import CatalogState, FingerprintState, State, UsersState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import as_id
 from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES, Reading
@@ -26,12 +26,16 @@ _OWN_ARRAYS = ("items/features", "items/order", "clicks/digests")
 
 def to_contents(state: State) -> Contents:
     settings, catalog, reading = state.settings, state.catalog, state.catalog.reading
+    users = state.users
     header = {
         "settings": {
             "policy": describe(settings.policy),
             "weights": settings.weights,
             "explore": settings.explore,
             "half_life": settings.half_life,
+            "hide_clicked": settings.hide_clicked,
+            "max_repeats": settings.max_repeats,
+            "max_users": settings.max_users,
         },
         "items": {
             "ids": catalog.ids,
@@ -45,7 +49,7 @@ def to_contents(state: State) -> Contents:
             },
             "text": catalog.text,
         },
-        "users": {"ids": state.users, "free": state.free_users},
+        "users": {"ids": users.ids, "free": users.free, "recency": users.recency},
         "random": {"ranking": state.ranking_rng, "learning": state.learning_rng},
         "clicks": {"count": state.fingerprints.clicked_lists, "stride": state.fingerprints.stride},
     }
@@ -54,23 +58,13 @@ def to_contents(state: State) -> Contents:
 
 
 def from_contents(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> State:
-    settings, users, clicks = header["settings"], header["users"], header["clicks"]
-    ids = _ids("users", users["ids"])
-    free = [checks.whole("each free user", number, 0) for number in users["free"]]
-    unused = [number for number, id in enumerate(ids) if id is None]
-    require(sorted(free) == unused, "the free users are not those that have no id")
+    settings, clicks = _settings(header["settings"]), header["clicks"]
     digests = checked(arrays, "clicks/digests", (None, 2), np.int64)
     require(len(digests) <= MOST, "clicks/digests is too long")
     return State(
-        settings=Settings(
-            make_policy(settings["policy"]),
-            PositionBased(settings["weights"]) if settings["weights"] else Cascade(),
-            settings["explore"],
-            settings["half_life"],
-        ),
+        settings=settings,
         catalog=_catalog(header["items"], arrays),
-        users=ids,
-        free_users=free,
+        users=_users(header["users"], settings.max_users),
         ranking_rng=header["random"]["ranking"],
         learning_rng=header["random"]["learning"],
         fingerprints=FingerprintState(
@@ -80,6 +74,30 @@ def from_contents(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> St
         ),
         variables={name: array for name, array in arrays.items() if name not in _OWN_ARRAYS},
     )
+
+
+def _settings(settings: dict[str, Any]) -> Settings:
+    return Settings(
+        make_policy(settings["policy"]),
+        PositionBased(settings["weights"]) if settings["weights"] else Cascade(),
+        settings["explore"],
+        settings["half_life"],
+        settings["hide_clicked"],
+        settings["max_repeats"],
+        settings["max_users"],
+    )
+
+
+def _users(users: dict[str, Any], limit: int | None) -> UsersState:
+    ids = _ids("users", users["ids"])
+    free = [checks.whole("each free user", number, 0) for number in users["free"]]
+    unused = [number for number, id in enumerate(ids) if id is None]
+    require(sorted(free) == unused, "the free users are not those that have no id")
+    recency = [checks.whole("each user in recency", number, 0) for number in users["recency"]]
+    limited = [number for number, id in enumerate(ids) if limit and id is not None]
+    require(sorted(recency) == limited, "recency must list each user once, and only with max_users")
+    require(len(limited) <= (limit or 0), "there are more users than max_users")
+    return UsersState(ids, free, recency)
 
 
 def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogState:

@@ -21,7 +21,8 @@ Arrays = dict[str, Array]
 def upgrade(header: dict[str, Any], arrays: Arrays) -> Contents:
     values, reading, (count, stride) = header["values"], header["reading"], header["sampling"]
     new_header = {
-        "settings": header["settings"],
+        "settings": header["settings"]
+        | {"hide_clicked": False, "max_repeats": None, "max_users": None},
         "items": {
             "ids": header["items"],
             "live": header["live"],
@@ -29,7 +30,7 @@ def upgrade(header: dict[str, Any], arrays: Arrays) -> Contents:
             and dict(zip(("id", "features", "categories", "feature_names"), reading, strict=True)),
             "text": header["text"],
         },
-        "users": {"ids": header["users"], "free": header["vacant"]},
+        "users": {"ids": header["users"], "free": header["vacant"], "recency": []},
         "random": {"ranking": values["draws"], "learning": values["lessons"]},
         "clicks": {"count": count, "stride": stride},
     }

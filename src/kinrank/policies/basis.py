@@ -1,10 +1,10 @@
 """The coordinates in which MixtureTS and FactorTS learn, whatever the features' units."""
 
-import warnings
 from typing import Self
 
 import numpy as np
 
+from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import padded
@@ -110,11 +110,10 @@ class Basis(Struct):
             return
         standard = (vectors - self.centre[: self.features]) * self.scales[: self.features]
         if (np.square(standard @ random_axes.T) > NEGLIGIBLE_VARIANCE).any():
-            warnings.warn(
+            warn(
                 f"the policy reduces {self.features:,} features to {MOST_AXES} axes, and its first "
                 f"catalogue was too small to choose {len(random_axes)} of them. Those are random, "
-                "so it will learn about these items more slowly. Start from a typical catalogue.",
-                stacklevel=5,
+                "so it will learn about these items more slowly. Start from a typical catalogue."
             )
 
     @kernel

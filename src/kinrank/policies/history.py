@@ -48,6 +48,12 @@ class History(Struct):
             marks=np.zeros(0, np.uint8),
         )
 
+    def emptied(self) -> Self:
+        """A history with no marks, and room for as many users and items."""
+        history = self.empty()
+        history.reserve(len(self.first_blocks), len(self.marks))
+        return history
+
     def reserve(self, users: int, items: int) -> None:
         self.first_blocks, self.marks = grown(self.first_blocks, users), grown(self.marks, items)
 

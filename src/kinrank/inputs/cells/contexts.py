@@ -23,9 +23,7 @@ def to_contexts(columns: Mapping[str, Column]) -> pl.Series:
             f"the limit is {MOST_FIELDS}. Use fewer."
         )
     frame = pl.DataFrame([_values(column).alias(name) for name, column in columns.items()])
-    sizes = [
-        cells.list.len() if cells.dtype == pl.List else cells.is_not_null() for cells in frame
-    ]
+    sizes = [cells.list.len() if cells.dtype == pl.List else cells.is_not_null() for cells in frame]
     first.refuse(
         pl.DataFrame(sizes).sum_horizontal() > MOST_VALUES,
         f"is in a row with more than {MOST_VALUES} values of context. Use shorter lists.",

@@ -77,7 +77,7 @@ class Shelf:
     def _on_options(self, time: float, body: dict[str, Any]) -> None:
         options = Options(**body)
         if self.model:
-            self.model.adjust(options.explore, options.half_life)
+            self.model.adjust(explore=options.explore, half_life=options.half_life)
         self.options, self.revision = options, object()
 
     def _on_items(self, time: float, body: dict[str, Any]) -> None:
