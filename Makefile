@@ -5,6 +5,9 @@ export NUMBA_CACHE_DIR ?= $(CURDIR)/.cache/kernels
 .PHONY: run test lint bench
 
 run: .venv/installed
+	@$(BIN)/python examples/made_up_shop.py results/shop
+	@$(BIN)/kinrank simulate --visitors results/shop/likes.csv --items results/shop/items.csv \
+		--users results/shop/users.csv --lists 10 --rounds 100000 --out results/visitors
 	@$(BIN)/kinrank simulate --out results
 
 test: .venv/installed

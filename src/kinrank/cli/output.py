@@ -29,7 +29,11 @@ def print_table(
     prose = set(text) == set(range(len(headers)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, leading=int(prose), pad_edge=False)
     for i, header in enumerate(headers):
-        table.add_column(header, justify="left" if i in text else "right", overflow="fold")
+        table.add_column(
+            Text(_CONTROLS.sub(" ", header)),
+            justify="left" if i in text else "right",
+            overflow="fold",
+        )
     for row in rows:
         table.add_row(*(Text(_CONTROLS.sub(" ", cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 120).print(table)

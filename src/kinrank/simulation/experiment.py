@@ -8,40 +8,27 @@ from typing import Any
 
 from kinrank import worlds
 from kinrank.inputs import checks
-from kinrank.policies import (
-    C4TS,
-    POLICIES,
-    CascadeLinTS,
-    CascadeLinUCB,
-    CLUBCascade,
-    MixtureTS,
-    Random,
-    Thompson,
-)
+from kinrank.policies import POLICIES
 from kinrank.simulation.grids import Grid
+from kinrank.simulation.usual_policies import usual_policies
 
 LARGEST_FILE = 1_000_000
 SIZES = ("rounds", "k", "runs", "seed", "workers")
 WORLDS = {name: getattr(worlds, name) for name in worlds.__all__}
-USUAL_POLICIES = {
-    "MixtureTS": MixtureTS(),
-    "C4-TS": C4TS(),
-    "CLUB-cascade": CLUBCascade(),
-    "CascadeLinTS": CascadeLinTS(),
-    "CascadeLinUCB": CascadeLinUCB(),
-    "CascadeLinTS per user": CascadeLinTS(exploration=0.05, per_user=True),
-    "Thompson (no features)": Thompson(),
-    "Random": Random(),
-}
-ARM_POLICIES = {
-    name: POLICIES[name]() for name in ("UCB1", "KLUCB", "Thompson", "TSCascade", "Random")
+FILES = ("source", "ratings", "features", "likes", "items", "users")  # a world's, where text
+# For each option of the command: the worlds that take it, and as which argument.
+WORLD_OPTIONS = {
+    "ratings": {"Ratings": "source", "Arms": "ratings"},
+    "visitors": {"Visitors": "likes"},
+    **{name: {"Visitors": name} for name in ("items", "users", "lists", "chance")},
 }
 
 
-def read_experiment(path: Path | None, ratings: Path | None = None) -> dict[str, Any]:
-    """The arguments for `simulate`. `ratings` replaces the ratings file that the world names."""
+def read_experiment(path: Path | None, **options: Path | float | None) -> dict[str, Any]:
+    """The arguments for `simulate`. The `WORLD_OPTIONS` replace what the file says."""
+    given = {name: value for name, value in options.items() if value is not None}
     try:
-        return _arguments(_load(path) if path else {}, path.parent if path else Path(), ratings)
+        return _arguments(_load(path) if path else {}, path.parent if path else Path(), given)
     except ValueError as error:
         if path is None:
             raise ValueError(str(error).removeprefix("[world] ")) from None
@@ -59,26 +46,31 @@ def _load(path: Path) -> dict[str, Any]:
         raise ValueError("the file is nested too deeply") from None
 
 
-def _arguments(table: dict[str, Any], folder: Path, ratings: Path | None) -> dict[str, Any]:
+def _arguments(table: dict[str, Any], folder: Path, options: dict[str, Any]) -> dict[str, Any]:
     _refuse_unknown("the experiment", table, [*SIZES, "world", "policies"])
     arguments = {name: table[name] for name in SIZES if name in table}
-    world = {"type": "Ratings" if ratings else "ClusteredUsers"}
-    world |= _table("world", table.get("world", {}))
-    for key in ("source", "ratings", "features"):
-        if isinstance(world.get(key), str):
-            world[key] = str(folder / world[key])
-    if ratings:
-        key = {"ratings": "source", "arms": "ratings"}.get(str(world["type"]).lower(), "")
-        if not key:
-            raise ValueError(f"--ratings needs the world Ratings or Arms, not {world['type']}")
-        world[key] = str(ratings)
     policies = {
         name: _build(f"policies.{name}", {"type": name} | _table(name, settings), POLICIES)
         for name, settings in _table("policies", table.get("policies", {})).items()
     }
-    built = _build("world", world, WORLDS)
-    usual = ARM_POLICIES if isinstance(built, worlds.Arms) else USUAL_POLICIES
-    return arguments | {"world": built, "policies": policies or usual}
+    world = _world(_table("world", table.get("world", {})), folder, options)
+    return arguments | {"world": world, "policies": policies or usual_policies(world)}
+
+
+def _world(settings: dict[str, Any], folder: Path, options: dict[str, Any]) -> Any:
+    usual = "Visitors" if "visitors" in options else "Ratings" if "ratings" in options else None
+    settings = {"type": usual or "ClusteredUsers"} | settings
+    kind = checks.named("[world] type", settings["type"], {name: name for name in WORLDS})
+    for key in FILES:
+        if isinstance(settings.get(key), str):
+            settings[key] = str(folder / settings[key])
+    for option, value in options.items():
+        takers = WORLD_OPTIONS[option]
+        if kind not in takers:
+            hint = ". Give --visitors too" if "Visitors" in takers and not usual else ""
+            raise ValueError(f"--{option} needs the world {' or '.join(takers)}, not {kind}{hint}")
+        settings[takers[kind]] = str(value) if isinstance(value, Path) else value
+    return _build("world", settings, WORLDS)
 
 
 def _build(place: str, settings: dict[str, Any], kinds: Mapping[str, Callable[..., Any]]) -> Any:

@@ -1,5 +1,6 @@
 """Figures, on Matplotlib's object interface: no window and no global state."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+from kinrank.simulation.visitor_loop import BAND_STARTS
 
 LABELS = {
     "regret": "Cumulative expected regret",
@@ -26,11 +29,13 @@ def panels(title: str, rows: int, columns: int) -> tuple[Figure, list[Axes]]:
     return figure, grid
 
 
-def draw_curves(axes: Axes, curves: pl.DataFrame, measure: str) -> dict[str, Any]:
+def draw_curves(
+    axes: Axes, curves: pl.DataFrame, measure: str, along: str = "round"
+) -> dict[str, Any]:
     """Draw each policy's mean and interval, and return its line by name."""
     lines = {}
     for i, ((name,), curve) in enumerate(curves.group_by("policy", maintain_order=True)):
-        rounds = curve["round"].to_numpy()
+        rounds = curve[along].to_numpy()
         mean, low, high = (curve[measure + end].to_numpy() for end in ("", "_low", "_high"))
         style = ("-", "--", ":")[i // 10 % 3]
         (lines[str(name)],) = axes.plot(rounds, mean, style, color=f"C{i}", linewidth=1.6)
@@ -50,7 +55,34 @@ def add_legend(figure: Figure, lines: dict[str, Any]) -> None:
         text.set_parse_math(False)
 
 
-def comparison_figure(title: str, curves: pl.DataFrame) -> Figure:
+def comparison_figure(title: str, curves: pl.DataFrame, visits: pl.DataFrame) -> Figure:
+    return _traffic_figure(title, curves, visits) if len(visits) else _regret_figure(title, curves)
+
+
+def _traffic_figure(title: str, curves: pl.DataFrame, visits: pl.DataFrame) -> Figure:
+    figure, (over_time, by_place) = panels(title, 1, 2)
+    figure.set_figwidth(11)
+    lines = draw_curves(over_time, curves, "click_rate")
+    # The first rounds may run off the bottom, so that the later ones stay legible.
+    late = curves.filter(pl.col("round") >= pl.col("round").max() / 4)["click_rate"].to_numpy()
+    over_time.set_ylim(0.9 * late.min(), 1.04 * late.max() or 1)
+    draw_curves(
+        by_place, visits.with_columns(band=pl.col("first_list").rank("dense")), "click_rate", "band"
+    )
+    count = visits["first_list"].n_unique()
+    by_place.set_xticks(range(1, count + 1), _band_names()[:count])
+    by_place.set(xlabel="The list's place in its visit", ylabel="Click rate", ylim=(0, None))
+    add_legend(figure, lines)
+    return figure
+
+
+def _band_names() -> list[str]:
+    bands = [(first, after - 1) for first, after in itertools.pairwise(BAND_STARTS)]
+    names = [f"{first}–{last}" if last > first else str(first) for first, last in bands]
+    return [*names, f"{BAND_STARTS[-1]}+"]
+
+
+def _regret_figure(title: str, curves: pl.DataFrame) -> Figure:
     measures = [measure for measure in LABELS if curves[measure].is_not_null().any()]
     figure, grid = panels(title, 1, len(measures))
     for axes, measure in zip(grid, measures, strict=True):

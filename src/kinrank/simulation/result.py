@@ -10,6 +10,7 @@ import polars as pl
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.simulation.intervals import mean_interval
 from kinrank.simulation.run import MEASURES
+from kinrank.simulation.visitor_loop import BAND_STARTS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,9 +39,9 @@ class Result:
     """Four measures, for each policy and run, at up to 100 evenly spaced rounds.
 
     `regret` is cumulative expected regret, from the true attractions. `click_rate` is the share of
-    lists clicked so far (for `Arms`, the mean reward). `clusters` is how many the policy has formed
-    among the users that it has met, and `recovery` is their adjusted Rand index against the true
-    ones. A measure that does not apply is null.
+    lists clicked so far (for `Arms`, the mean reward, and for `Visitors`, the expected share).
+    `clusters` is how many the policy has formed among the users that it has met, and `recovery` is
+    their adjusted Rand index against the true ones. A measure that does not apply is null.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Result:
     ) -> None:
         self._title = title
         self._rounds = rounds
-        self._traces = traces  # name to (runs, checkpoints, MEASURES)
+        self._traces = traces  # name to (runs, checkpoints, columns): see `Run.columns`
         self._tunings = tunings
 
     def __repr__(self) -> str:
@@ -71,11 +72,25 @@ class Result:
         frames = [
             pl.DataFrame(
                 {"policy": name, "run": range(len(trace))}
-                | dict(zip(MEASURES, trace[:, -1].T, strict=True))
+                | dict(zip(MEASURES, trace[:, -1, : len(MEASURES)].T, strict=True))
             )
             for name, trace in self._traces.items()
         ]
         return pl.concat(frames).fill_nan(None)
+
+    def visits(self) -> pl.DataFrame:
+        """For `Visitors`: the click rate by a list's place in its visit, with a 95% interval.
+
+        A row covers the places from `first_list` to just before the next row's, counted from 1.
+        Places that some run never reached are left out. Other worlds give no rows.
+        """
+        frames = []
+        for name, trace in self._traces.items():
+            bands = trace[:, -1, len(MEASURES) :]
+            starts = np.array(BAND_STARTS[: bands.shape[1]], np.int64)
+            places = {"policy": pl.repeat(name, len(starts), eager=True), "first_list": starts}
+            frames.append(pl.DataFrame(places | _interval("click_rate", bands)))
+        return pl.concat(frames).fill_nan(None).drop_nulls("click_rate")
 
     def tuning(self) -> pl.DataFrame:
         """A row for each combination of each `Grid`, with its summary over the tuning runs.
@@ -97,7 +112,7 @@ class Result:
         """A Matplotlib figure of the curves with their intervals, saved if a path is given."""
         from kinrank.simulation.plots import comparison_figure
 
-        figure = comparison_figure(self._title, self.curves())
+        figure = comparison_figure(self._title, self.curves(), self.visits())
         if path is not None:
             figure.savefig(path)
         return figure
@@ -107,9 +122,13 @@ def _intervals(samples: Floats) -> dict[str, Any]:
     """Each measure's three columns, from (runs, rows, MEASURES)."""
     columns: dict[str, Any] = {}
     for i, measure in enumerate(MEASURES):
-        names = measure, f"{measure}_low", f"{measure}_high"
-        columns |= dict(zip(names, mean_interval(samples[..., i]), strict=True))
+        columns |= _interval(measure, samples[..., i])
     return columns
+
+
+def _interval(measure: str, samples: Floats) -> dict[str, Any]:
+    names = measure, f"{measure}_low", f"{measure}_high"
+    return dict(zip(names, mean_interval(samples), strict=True))
 
 
 def _cell(setting: Any) -> Any:

@@ -88,7 +88,7 @@ def _digest(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A JSON-serialisable substitute for bytes, a NumPy scalar or array, or a SciPy sparse array."""
+    """What JSON holds in place of bytes, a NumPy scalar or array, or a SciPy sparse array."""
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, np.generic):
