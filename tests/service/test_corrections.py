@@ -8,6 +8,7 @@ from every import POLICIES, each, play, same, shelf
 
 import kinrank
 from kinrank import Ranker, Ranking
+from kinrank.policies.history import CLICKED
 from kinrank.service.shelves.open_ranking import OpenRanking
 
 EXACT = [p for p in POLICIES if not isinstance(p, kinrank.MixtureTS) and not hasattr(p, "split")]
@@ -35,6 +36,43 @@ def test_reports_in_any_order_and_at_any_age(policy, click_model, half_life):
             for ranker, step in itertools.product((whole, parts), range(7)):
                 ranker.observe("bob", {step: 1})
         assert same(whole, parts)
+
+
+def history(ranker, user):
+    """Each item that the user has met: how often they passed it over, and if they clicked it."""
+    core = ranker._core
+    marks = core._engine.visit.history
+    marks.load(core._users.find(user))
+    return {row: divmod(int(marks.marks[row]), CLICKED)[::-1] for row in marks.rows[: marks.count]}
+
+
+@pytest.mark.parametrize("click_model", [kinrank.Cascade(), GRID], ids=["cascade", "grid"])
+@pytest.mark.parametrize("half_life", [None, 10, 0.01])
+def test_reports_in_parts_leave_the_history_of_one_final_report(click_model, half_life):
+    """With the shortest half-life, the first report's weight is below what a float can hold."""
+    reports = [([], None), ([], 1), ([], 3), ([5], None), ([7], None), ([6], 2), ([8], 0)]
+    settings = {"click_model": click_model, "half_life": half_life, "hide_clicked": True}
+    whole, parts = (Ranker(range(9), **settings) for _ in range(2))
+    for user, some in enumerate(itertools.permutations(reports, 3)):
+        for ranker in (whole, parts):
+            ranker.observe(user, {5: 0, 6: 1, 8: 0})
+        ranking = OpenRanking("", 0, user, [5, 6, 7, 8])
+        for clicked, seen in some:
+            report(ranking, parts, clicked, seen)
+            for _ in range(12):
+                parts.observe(None, {0: 1})
+        clicked = [item for items, _ in some for item in items]
+        seen = max((seen for _, seen in some if seen is not None), default=None)
+        whole.feedback(Ranking("", user, (5, 6, 7, 8), ()), clicked, seen=seen)
+        assert history(parts, user) == history(whole, user), some
+
+
+def test_a_click_takes_back_its_own_pass_and_those_below_it():
+    ranker, ranking = Ranker(range(3), max_repeats=2), OpenRanking("", 0, "ann", [0, 1, 2])
+    report(ranking, ranker, [], None)
+    assert history(ranker, "ann") == {0: (1, False), 1: (1, False), 2: (1, False)}
+    report(ranking, ranker, [1], None)
+    assert history(ranker, "ann") == {0: (1, False), 1: (0, True)}
 
 
 def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():

@@ -63,6 +63,59 @@ def test_text_stays_text_in_a_spreadsheet(service, url, tmp_path, capsys):
     assert "Parquet keeps them exact" in capsys.readouterr().err
 
 
+READERS = {
+    ".parquet": pl.read_parquet,
+    ".csv": lambda path: pl.read_csv(path, infer_schema=False),
+    ".tsv": lambda path: pl.read_csv(path, infer_schema=False, separator="\t"),
+    ".jsonl": pl.read_ndjson,
+}
+
+
+def context_columns(url, path):
+    export(path, url)
+    return READERS[path.suffix](path).select("^context(?s).*$").to_dict(as_series=False)
+
+
+def test_each_context_field_is_a_column_whenever_it_appears(service, url, tmp_path, monkeypatch):
+    monkeypatch.setattr("kinrank.service.export.FRAME_ROWS", 1)
+    service.stock(["A"])
+    for context in [
+        None,
+        {" Device ": "phone", "west": -0.5, "never": None},
+        {"device": "a,b", "tags": ["x", "ü"], 'odd,"\n\0': True},
+        {"DEVICE": "tv", "device": 7, "west": 21},
+    ]:
+        service.rank(context=context)
+    for suffix in READERS:
+        assert context_columns(url, tmp_path / f"log{suffix}") == {
+            "context.Device": [None, "phone", '["a,b"]', '["tv", "7"]'],
+            "context.west": [None, "-0.5", None, "21"],
+            "context.tags": [None, None, '["x", "ü"]', None],
+            'context.odd,"\n\ufffd': [None, None, "true", None],
+        }
+
+
+def test_context_stays_text_in_a_spreadsheet(service, url, tmp_path, capsys):
+    service.stock(["A"])
+    values = ["=1+1", "-1+1", "@A1", "-1.5e+3+A1"]
+    for value in values:
+        service.rank(context={"=query": value})
+    assert context_columns(url, tmp_path / "log.parquet") == {"context.=query": values}
+    assert "spreadsheet" not in capsys.readouterr().err
+    marked = [f"'{value}" for value in values]
+    assert context_columns(url, tmp_path / "log.csv") == {"context.=query": marked}
+    assert "context values that a spreadsheet would run" in capsys.readouterr().err
+
+
+def test_only_the_most_used_context_fields_get_columns(service, url, tmp_path, capsys):
+    service.stock(["A"])
+    common = {f"common {n}": n for n in range(64)}
+    for context in ({"rare": 1, "also rare": 2}, common, common):
+        service.rank(context=context)
+    assert list(context_columns(url, tmp_path / "log.csv")) == [f"context.{n}" for n in common]
+    assert "2 context field(s); a log has columns for the 64 most used" in capsys.readouterr().err
+
+
 def test_mistakes_are_named(service, url, tmp_path):
     for (db, out), cause in [
         ((url, tmp_path / "log.csv"), "no shelf 'default'"),

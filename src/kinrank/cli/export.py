@@ -77,4 +77,7 @@ def _write(frames: "Iterator[pl.DataFrame]", file: IO[bytes], suffix: str) -> No
         separator = "\t" if suffix == ".tsv" else ","
         file.write(safe.write_csv(include_header=not number, separator=separator).encode())
     if marked:
-        say("Warning: ids that a spreadsheet would run now start with '. Parquet keeps them exact.")
+        say(
+            "Warning: ids and context values that a spreadsheet would run now start with '. "
+            "Parquet keeps them exact."
+        )

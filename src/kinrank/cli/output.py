@@ -36,12 +36,13 @@ def print_table(
 
 
 def as_text(frame: "pl.DataFrame") -> "pl.DataFrame":
-    """Mark the text that a spreadsheet would run as a formula."""
+    """Mark the text that a spreadsheet would run as a formula. A negative number is not one."""
     import polars as pl
 
     text = pl.col(pl.String)
     marked = text.str.replace(r"^[=+\-@\t\r]", "'$0")
-    return frame.with_columns(pl.when(text.str.contains(r"^-\d+$")).then(text).otherwise(marked))
+    is_number = text.str.contains(r"^-\d+(\.\d+)?(e[-+]\d+)?$")
+    return frame.with_columns(pl.when(is_number).then(text).otherwise(marked))
 
 
 def write_csv(frame: "pl.DataFrame", path: Path) -> None:

@@ -38,6 +38,15 @@ def serve(
     weights: options.Weights = None,
     explore: Annotated[float | None, Option(help="The chance of a random slot.")] = None,
     half_life: options.HalfLife = None,
+    hide_clicked: Annotated[
+        bool | None, Option(help="Never offer a user what they clicked.")
+    ] = None,
+    max_repeats: Annotated[
+        int | None, Option(help="Offer last what a user passed over this many times.")
+    ] = None,
+    max_users: Annotated[
+        int | None, Option(help="Beyond this many, drop the users seen longest ago.")
+    ] = None,
     feedback_window: Annotated[float | None, Option(help="Seconds; 600 by default.")] = None,
 ) -> None:
     """Rank and learn over HTTP. Each option can be set in the environment, as KINRANK_PORT."""
@@ -55,7 +64,14 @@ def serve(
         raise ValueError("give only one of --items, --model and --demo")
     if not items and any(x is not None for x in (id, features, categories, policy, weights)):
         raise ValueError("--id, --features, --categories, --policy and --weights go with --items")
-    given = {"explore": explore, "half_life": half_life, "feedback_window": feedback_window}
+    given = {
+        "explore": explore,
+        "half_life": half_life,
+        "hide_clicked": hide_clicked,
+        "max_repeats": max_repeats,
+        "max_users": max_users,
+        "feedback_window": feedback_window,
+    }
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     bodies.check_settings(settings)
 

@@ -32,6 +32,7 @@ from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.observations import FORECAST_SIZE
+from kinrank.policies.base import Model
 from kinrank.policies.state import Sizes, load_variables
 from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 from kinrank.ranking import Ranking, new_id
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from kinrank.core.log_batch import LogBatch
 
 Click = tuple[str, int, Id]  # a ranking's id, and the slot and item of its first click
+
+# A correction's weight never rounds to zero, or the users' histories would not see the change.
+LEAST_WEIGHT = 1e-200
 
 
 class RankerCore:
@@ -60,7 +64,8 @@ class RankerCore:
         self.settings = settings
         self.uses_features = settings.policy._uses_features
         self.uses_context = settings.policy._uses_context
-        self._warned_of_context = False
+        self.learns_each_user = type(engine.model).forget is not Model.forget
+        self.warns_of_context = True  # until it has warned once, or the caller takes that on
         self._catalog, self._users, self._engine = catalog, users, engine
         self._fingerprints = fingerprints
         self._slots = len(settings.weights)
@@ -177,8 +182,8 @@ class RankerCore:
             self.warn_of_unused_context()
 
     def warn_of_unused_context(self) -> None:
-        if not (self.uses_context or self._warned_of_context):
-            self._warned_of_context = True
+        if self.warns_of_context and not self.uses_context:
+            self.warns_of_context = False
             warn(
                 f"{self.settings.policy!r} cannot use context, so it is only recorded. "
                 "FactorTS() learns from it."
@@ -213,7 +218,7 @@ class RankerCore:
         The model learns the difference, with the weight that the first feedback has by now.
         """
         observations, count = self._engine.observations, len(after.items)
-        weight = math.exp(receipt.log_decay - self._engine.log_decay)
+        weight = max(math.exp(receipt.log_decay - self._engine.log_decay), LEAST_WEIGHT)
         exposures, rewards = change = weight * (self._observed(after) - self._observed(before))
         changed = int(np.flatnonzero(change.any(axis=0)).max(initial=-1)) + 1
         rows, vectors = after.rows_and_vectors(self._catalog, self._buffer.dim)

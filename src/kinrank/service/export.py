@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from kinrank.inputs.context import MOST_FIELDS
+from kinrank.service.context_columns import ContextColumns
 from kinrank.service.shelves.open_ranking import OpenRanking
 from kinrank.service.shelves.shelf import Shelf
 from kinrank.service.storage.event_log import EventLog
@@ -30,23 +32,30 @@ LEFT_OUT = {
     "items": "{:,} change(s) of items or their features",
     "remove": "{:,} removal(s) of items",
     "vectors": "{:,} ranking(s)' own vectors; their rows are there",
+    "fields": f"{{:,}} context field(s); a log has columns for the {MOST_FIELDS} most used",
 }
 FRAME_ROWS = 100_000
 
 
 def frames(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
     """At least one frame. `counts` gets the rankings written, and the keys of `LEFT_OUT`."""
-    rows = _rows(log, shelf, counts)
+    # A file's columns are fixed by its first rows, so this takes a pass of its own over the log.
+    columns = ContextColumns(e.body.get("context") for e in log.after(0) if e.kind == "rank")
+    counts["fields"] = columns.left_out
+    schema = {**SCHEMA, **dict.fromkeys(columns.names, pl.String())}
+    rows = _rows(log, shelf, columns, counts)
     microseconds = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     for number in itertools.count():
         some = list(itertools.islice(rows, FRAME_ROWS))
         if number and not some:
             break
-        frame = pl.DataFrame(some, SCHEMA, orient="row")
+        frame = pl.DataFrame(some, schema, orient="row")
         yield frame.with_columns(microseconds.cast(pl.Datetime("us", "UTC")))
 
 
-def _rows(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[Any, ...]]:
+def _rows(
+    log: EventLog, shelf: Shelf, columns: ContextColumns, counts: Counter[str]
+) -> Iterator[tuple[Any, ...]]:
     """Feedback is looked up a page of rankings at a time, so memory does not grow with the log."""
     events = log.after(0)
     while page := list(itertools.islice(events, 2_000)):
@@ -61,8 +70,9 @@ def _rows(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[tuple[A
             # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
             counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(ranking.vectors))
             user = None if ranking.user is None else str(ranking.user)
+            cells = columns.cells(ranking.context)
             for slot, item in enumerate(ranking.items):
                 chance = body["propensities"][slot] if body["propensities"] else None
                 clicked, seen = slot in ranking.clicks, slot < ranking.displayed()
-                yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance
+                yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance, *cells
     counts["gone"] = shelf.counters.rankings - counts["rankings"]

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
-from kinrank.core.settings import LONGEST_HALF_LIFE
+from kinrank.core.settings import LONGEST_HALF_LIFE, MOST_USERS
+from kinrank.inputs.context import LONGEST_TEXT, MOST_FIELDS, MOST_VALUES, Fields
 from kinrank.inputs.ids import LONGEST_ID
 from kinrank.inputs.items import MOST_FEATURES
+from kinrank.policies.history import MOST_PASSES
 from kinrank.service.shelves.options import DAY, Options
 
 MOST_K = 200
@@ -22,6 +24,18 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 Cell = str | int | float | bool | Vector | list[str] | None
 Rows = Annotated[list[Id | dict[str, Cell]], Field(max_length=MOST_ITEMS)]
 
+EXAMPLE_CONTEXT: dict[str, Any] = {"device": "phone", "hour": 21, "interests": ["tea", "jazz"]}
+# The routes check it with `parse_context`, so that its rules and messages are the library's.
+Context = Annotated[
+    SkipValidation[Fields | None],
+    Field(
+        description="What is known of the visitor and the page: names mapped to text, a truth "
+        f"value, a number, a list of texts, or null for unknown. At most {MOST_FIELDS} fields, "
+        f"{MOST_VALUES} values in all, and {LONGEST_TEXT:,} characters in a name or a text.",
+        examples=[EXAMPLE_CONTEXT],
+    ),
+]
+
 
 class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
@@ -31,13 +45,20 @@ class ShelfSettings(Body):
     """Whatever is left out stays as it is."""
 
     policy: str | dict[str, Any] | None = Field(
-        None, description="A name, or `type` and settings.", examples=["MixtureTS"]
+        None, description="A name, or `type` and settings.", examples=["FactorTS"]
     )
     weights: Annotated[list[Chance], Field(max_length=MOST_K)] | None = Field(
         None, description="For a grid, each slot's chance of being looked at."
     )
     explore: Chance = Options.explore
     half_life: Annotated[float, Field(ge=0.01, le=LONGEST_HALF_LIFE)] | None = None
+    hide_clicked: bool = Field(False, description="Never offer a user what they clicked.")
+    max_repeats: Annotated[int, Field(ge=1, le=MOST_PASSES)] | None = Field(
+        None, description="An item that a user passed over this often comes after all others."
+    )
+    max_users: Annotated[int, Field(ge=1, le=MOST_USERS)] | None = Field(
+        None, description="Beyond this many, the users learned from longest ago are dropped."
+    )
     feedback_window: float = Field(
         Options.feedback_window, gt=0, le=7 * DAY, description="Seconds."
     )
@@ -69,10 +90,15 @@ class Items(Body):
 
 
 class Rank(Body):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"user": "ann", "k": 3, "context": EXAMPLE_CONTEXT}]}
+    )
+
     user: Id | None = Field(None, examples=["ann"])
     k: int = Field(5, ge=1, le=MOST_K)
     candidates: Ids | Annotated[dict[Text, Vector], Field(max_length=MOST_CANDIDATES)] | None = None
     exclude: Ids | None = None
+    context: Context = None
     ranking_id: Id | None = Field(None, description="Your own, which makes a retry safe.")
 
 
@@ -92,6 +118,7 @@ class Feedback(Body):
 class Observations(Body):
     user: Id | None = None
     rewards: Annotated[dict[Text, Chance], Field(max_length=MOST_CANDIDATES)]
+    context: Context = None
     id: Id | None = Field(None, description="Your own, which makes a retry safe.")
 
 

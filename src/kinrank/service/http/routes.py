@@ -7,9 +7,10 @@ from typing import Annotated, Any
 
 import polars as pl
 from fastapi import Path, Response
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from kinrank.core.request import Request
+from kinrank.inputs.context import Context, Fields, parse_context
 from kinrank.inputs.ids import LONGEST_ID
 from kinrank.policies.description import make_policy
 from kinrank.service.errors import RefusedError
@@ -49,7 +50,8 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
     async def rank(shelf: Name, body: bodies.Rank) -> Response:
         """The items to show, best first."""
         try:
-            request = Request(body.user, body.k, body.candidates, body.exclude)
+            request = Request(body.user, body.k, body.candidates, body.exclude, body.context)
+            _storable(request.context)
         except ValueError as error:
             raise RefusedError(422, str(error)) from None
         id = None if body.ranking_id is None else str(body.ranking_id)
@@ -68,8 +70,10 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
     async def observe(shelf: Name, body: bodies.Observations) -> Response:
         """Report rewards from 0 to 1, such as ratings."""
         id = None if body.id is None else str(body.id)
+        with _as_refusal():
+            context = _storable(parse_context(body.context))
         return await do(
-            shelf, lambda s: s.observe(id, body.user, body.rewards), key=id and f"o{id}"
+            shelf, lambda s: s.observe(id, body.user, body.rewards, context), key=id and f"o{id}"
         )
 
     @route("GET", "/v1/shelves", Access.ADMIN)
@@ -132,6 +136,16 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
     @route("GET", f"{SHELF}/overview", Access.ADMIN, include_in_schema=False)
     async def overview(shelf: Name) -> Response:
         return await do(shelf, lambda s: views.overview(s.shelf))
+
+
+def _storable(context: Context) -> Fields | None:
+    """A context's fields. JSON can spell half a character, which no event or export can hold."""
+    try:
+        if context.fields:
+            to_json(context.fields)
+    except PydanticSerializationError:
+        raise ValueError("context has an unpaired surrogate, which is not valid Unicode") from None
+    return context.fields
 
 
 def _as_items(items: Any) -> Any:

@@ -1,27 +1,30 @@
-"""A shelf's running counts, which name no user."""
+"""The counts behind a shelf's stats and dashboard. They hold no ids, so erasure leaves them."""
 
 from dataclasses import dataclass, field
 
 from kinrank.service.shelves.open_ranking import OpenRanking
 
-MOST_PERIODS = 200
+MOST_PERIODS = 200  # points on the dashboard's timeline
 
 
 @dataclass
 class ShelfCounters:
     rankings: int = 0
-    expired: int = 0  # with no feedback
+    expired: int = 0  # rankings whose window ended with no feedback
     observations: int = 0
     clicks: int = 0
-    lists: int = 0  # displayed, or taken to be
-    clicked_lists: int = 0
-    positions: list[list[int]] = field(default_factory=list)  # of [displays, clicks]
-    start: float | None = None
-    period: float = 2.0  # seconds; it doubles, so that the timeline stays short
-    timeline: list[list[int]] = field(default_factory=list)  # of [lists, clicked lists]
+    lists: int = 0  # rankings that count as displayed: all but those that await confirmation
+    clicked_lists: int = 0  # those with at least one click
+    positions: list[list[int]] = field(default_factory=list)  # [displays, clicks] for each slot
+    start: float | None = None  # the time at which the timeline's first period begins
+    period: float = 2.0  # the length of each period, in seconds
+    timeline: list[list[int]] = field(default_factory=list)  # [lists, clicked lists] by period
 
     def count(self, ranking: OpenRanking, sign: int) -> None:
-        """Add what is known of a list, or with −1 take it back before it changes."""
+        """Add a ranking's displays and clicks to the counts, or with a `sign` of −1 subtract them.
+
+        To count new feedback, subtract the ranking, record the feedback, and add it again.
+        """
         displayed, clicked = ranking.displayed(), bool(ranking.clicks)
         if not displayed:
             return
@@ -39,6 +42,7 @@ class ShelfCounters:
         period[1] += sign * clicked
 
     def _period_at(self, time: float) -> list[int]:
+        """The timeline's entry for a time. A full timeline merges its periods in pairs."""
         if self.start is None:
             self.start = time
         while (place := max(0, int((time - self.start) / self.period))) >= MOST_PERIODS:

@@ -36,6 +36,10 @@ def ranking_job(name: str, request: Request, id: str | None) -> Job:
         if id and (earlier := transaction.earlier_answer(id, request.user)):
             return earlier
         shelf = transaction.shelf
-        return transaction.record_ranking(early.get(shelf.revision) or shelf.core.rank(request), id)
+        ranking = early.get(shelf.revision)
+        # A click in this batch, or on another replica, may have hidden one of its items since.
+        if ranking is None or str(request.user) in shelf.changed_users:
+            ranking = shelf.core.rank(request)
+        return transaction.record_ranking(ranking, id)
 
     return Job(name, run, id and f"r{id}", prepare)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from kinrank.core.feedback import Feedback, Receipt
 from kinrank.core.ranker_core import RankerCore
+from kinrank.inputs.context import Fields, parse_context
 from kinrank.inputs.ids import Id
 from kinrank.service.storage.event_log import Event
 
@@ -22,12 +23,14 @@ class OpenRanking:
     clicks: list[int] = dataclasses.field(default_factory=list)  # slots, from 0
     seen: int | None = None
     receipt: Receipt | None = None  # once the model has learned from it
+    context: Fields | None = None
 
     @classmethod
     def of(cls, time: float, body: dict[str, Any]) -> Self:
         """From the body of its `rank` event."""
         vectors = base64.b64decode(body["vectors"]) if "vectors" in body else b""
-        return cls(body["id"], time, body["user"], body["items"], body["confirm"], vectors)
+        shown = body["user"], body["items"], body["confirm"], vectors
+        return cls(body["id"], time, *shown, context=body.get("context"))
 
     @classmethod
     def from_history(cls, history: list[Event]) -> Self | None:
@@ -71,8 +74,8 @@ class OpenRanking:
             self.receipt = model.correct(self.receipt, before, self._feedback())
 
     def _feedback(self) -> Feedback:
-        shown = self.displayed(), self.vectors
-        return Feedback(self.id, self.user, self.items, self.clicks, *shown, unlisted=True)
+        shown = self.id, self.user, self.items, self.clicks, self.displayed(), self.vectors
+        return Feedback(*shown, unlisted=True, context=parse_context(self.context))
 
 
 def encode(data: bytes) -> str:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from kinrank.core.click_models import Cascade, ClickModel, PositionBased
+from kinrank.core.settings import ADJUSTABLE, Settings
 from kinrank.policies.description import describe, make_policy
 
 DAY = 86_400.0
@@ -18,6 +19,9 @@ class Options:
     weights: list[float] | None = None
     explore: float = 0.0
     half_life: float | None = None
+    hide_clicked: bool = False
+    max_repeats: int | None = None
+    max_users: int | None = None
     feedback_window: float = 600.0
     confirm_display: bool = False
     retention: float = 30 * DAY
@@ -32,3 +36,8 @@ class Options:
 
     def click_model(self) -> ClickModel:
         return Cascade() if self.weights is None else PositionBased(self.weights)
+
+
+def adjustable(source: Options | Settings) -> dict[str, Any]:
+    """The settings that a shelf shares with its model, and that can change at any time."""
+    return {name: getattr(source, name) for name in ADJUSTABLE}

@@ -9,13 +9,14 @@ import numpy as np
 
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import Settings
+from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id, as_id
 from kinrank.inputs.items import Listing, Reading
 from kinrank.policies.description import describe, make_policy
 from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.counters import ShelfCounters
 from kinrank.service.shelves.open_ranking import OpenRanking
-from kinrank.service.shelves.options import Options
+from kinrank.service.shelves.options import Options, adjustable
 from kinrank.service.storage.event_log import Event, EventLog
 
 
@@ -26,9 +27,12 @@ class Shelf:
         self.time = 0.0  # of the same
         self.saved_at = 0.0
         self.revision = object()  # replaced whenever a ranking made earlier could be wrong
+        # The same for one user's ranking: those whose history changed since this was last cleared.
+        self.changed_users: set[str] = set()
         self.options = Options()
         self.model: RankerCore | None = None  # until it has items
         self.open: OrderedDict[str, OpenRanking] = OrderedDict()  # oldest first
+        self._open_by_user: dict[str, list[OpenRanking]] = {}  # in the same order
         self.counters = ShelfCounters()
 
     @property
@@ -57,27 +61,40 @@ class Shelf:
         """Take a model, and the settings that belong to it."""
         # Replicas learn alike, but must not repeat each other's draws.
         model.reseed_ranking(None)
+        model.warns_of_context = False  # the service's own warning names the shelf
         self.model, settings = model, model.settings
         self.options = dataclasses.replace(
             self.options,
             policy=describe(settings.policy),
             weights=list(settings.weights) or None,
-            explore=settings.explore,
-            half_life=settings.half_life,
+            **adjustable(settings),
         )
+
+    def add_open(self, ranking: OpenRanking) -> None:
+        self.open[ranking.id] = ranking
+        if ranking.user is not None:
+            self._open_by_user.setdefault(str(ranking.user), []).append(ranking)
+
+    def _close_oldest(self) -> OpenRanking:
+        _, ranking = self.open.popitem(last=False)
+        if ranking.user is not None:
+            theirs = self._open_by_user[str(ranking.user)]
+            del theirs[0]
+            if not theirs:
+                del self._open_by_user[str(ranking.user)]
+        return ranking
 
     def forget(self, user: Id) -> None:
         """This is the one change that is not an event, so a snapshot must follow it."""
         if self.model:
             self.model.forget_user(user)
-        for id, ranking in list(self.open.items()):
-            if ranking.user is not None and str(ranking.user) == str(user):
-                del self.open[id]
+        for ranking in self._open_by_user.pop(str(user), ()):
+            del self.open[ranking.id]
 
     def _on_options(self, time: float, body: dict[str, Any]) -> None:
         options = Options(**body)
         if self.model:
-            self.model.adjust(explore=options.explore, half_life=options.half_life)
+            self.model.adjust(**adjustable(options))
         self.options, self.revision = options, object()
 
     def _on_items(self, time: float, body: dict[str, Any]) -> None:
@@ -87,7 +104,7 @@ class Shelf:
         listing, options = Listing(body["ids"], vectors, reading, body["text"]), self.options
         if self.model is None:
             policy = make_policy(options.policy or body["default_policy"])
-            settings = Settings(policy, options.click_model(), options.explore, options.half_life)
+            settings = Settings(policy, options.click_model(), **adjustable(options))
             self.adopt(RankerCore.start(listing, settings, body["seed"]))
         else:
             self._keep_shown_features(self.model, listing.ids)
@@ -106,25 +123,42 @@ class Shelf:
         self.revision = object()
 
     def _on_rank(self, time: float, body: dict[str, Any]) -> None:
-        ranking = self.open[body["id"]] = OpenRanking.of(time, body)
+        ranking = OpenRanking.of(time, body)
+        self.add_open(ranking)
         self.counters.rankings += 1
         self.counters.count(ranking, 1)
 
     def _on_feedback(self, time: float, body: dict[str, Any]) -> None:
         ranking = self.open[body["id"]]
         self.counters.count(ranking, -1)
+        self._before_learning(ranking.user)
         ranking.apply(self.core, body["clicks"], body["seen"])
         self.counters.count(ranking, 1)
 
     def _on_expire(self, time: float, body: dict[str, Any]) -> None:
         """Close the oldest rankings. One with no feedback is learned as seen and not clicked."""
         for _ in range(body["count"]):
-            _, ranking = self.open.popitem(last=False)
+            ranking = self._close_oldest()
             self.counters.expired += not ranking.has_feedback
             if not (ranking.has_feedback or ranking.needs_confirming):
+                self._before_learning(ranking.user)
                 ranking.apply(self.core, [], None)
 
     def _on_observe(self, time: float, body: dict[str, Any]) -> None:
-        user = body["user"]
-        self.core.observe(None if user is None else as_id("user", user), body["rewards"])
+        user = None if body["user"] is None else as_id("user", body["user"])
+        self._before_learning(user)
+        self.core.observe(user, body["rewards"], parse_context(body.get("context")))
         self.counters.observations += 1
+
+    def _before_learning(self, user: Id | None) -> None:
+        """Mark what will be out of date once the model has learned from this user."""
+        if user is None:
+            return
+        model, key = self.core, str(user)
+        if model.settings.keeps_history:
+            self.changed_users.add(key)
+        if model.learns_each_user and key not in model.user_keys():
+            # If `max_users` dropped this user, a correction would subtract data that the model no
+            # longer has for them. Without its receipt, a list is learned whole instead.
+            for ranking in self._open_by_user.get(key, ()):
+                ranking.receipt = None

@@ -66,7 +66,8 @@ def _restore(shelf: Shelf, data: bytes) -> None:
         Options(**header["options"]),
         ShelfCounters(**header["counters"]),
     )
-    shelf.open.update((ranking.id, ranking) for ranking in _from_columns(header["open"]))
+    for ranking in _from_columns(header["open"]):
+        shelf.add_open(ranking)
     if model:
         shelf.adopt(model_file.read(io.BytesIO(model), "the shelf's snapshot"))
 
@@ -85,6 +86,7 @@ def _as_columns(rankings: Collection[OpenRanking]) -> dict[str, list[Any]]:
         "seen": [r.seen for r in rankings],
         "log_decay": [r.receipt.log_decay if r.receipt else None for r in rankings],
         "forecasts": [encode(r.receipt.forecasts) if r.receipt else "" for r in rankings],
+        "context": [r.context for r in rankings],
     }
 
 
@@ -103,4 +105,5 @@ def _from_columns(columns: dict[str, list[Any]]) -> Iterator[OpenRanking]:
             clicks=row["clicks"],
             seen=row["seen"],
             receipt=None if row["log_decay"] is None else Receipt(row["log_decay"], forecasts),
+            context=row["context"],
         )

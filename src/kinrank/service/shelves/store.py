@@ -49,6 +49,7 @@ class ShelfStore:
     def run(self, name: str, jobs: list[Job]) -> None:
         """Give each job its outcome, which stands only if this returns."""
         if shelf := self._shelves.get(name):
+            shelf.changed_users.clear()
             for job in jobs:
                 if job.prepare:
                     job.prepare(shelf)

@@ -1,7 +1,9 @@
 """What requests do to a shelf, while its row in the database is locked."""
 
 import dataclasses
+import functools
 import itertools
+import logging
 import math
 import secrets
 import time
@@ -14,9 +16,11 @@ from pydantic_core import to_json
 from kinrank.core.feedback import request_vectors
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import default_policy
+from kinrank.inputs.context import Fields
 from kinrank.inputs.ids import Id
 from kinrank.inputs.items import parse_items
 from kinrank.inputs.tables.items import read_items
+from kinrank.policies import Policy
 from kinrank.policies.description import describe
 from kinrank.ranking import Ranking
 from kinrank.service.errors import RefusedError
@@ -120,6 +124,7 @@ class ShelfTransaction:
         }
         if vectors := request_vectors(ranking):
             body["vectors"] = encode(vectors)
+        body |= self._context_entry(ranking.context)
         self._record("rank", body, f"r{body['id']}", ranking.user)
         return _answer(body)
 
@@ -135,11 +140,14 @@ class ShelfTransaction:
         self._record("feedback", {"id": id, "clicks": clicks, "seen": seen}, f"r{id}", ranking.user)
         return {"status": "accepted"}
 
-    def observe(self, id: str | None, user: Id | None, rewards: dict[str, float]) -> Answer:
+    def observe(
+        self, id: str | None, user: Id | None, rewards: dict[str, float], context: Fields | None
+    ) -> Answer:
         key = None if id is None else f"o{id}"
         if key and self.log.history(key):
             return {"status": "duplicate"}
-        self._record("observe", {"user": user, "rewards": rewards}, key, user)
+        body = {"user": user, "rewards": rewards} | self._context_entry(context)
+        self._record("observe", body, key, user)
         return {"status": "accepted"}
 
     def erase(self, user: str) -> int:
@@ -166,6 +174,14 @@ class ShelfTransaction:
         more = self.log.prune(min(self.now - options.retention, first_open))
         return more or count == MOST_EXPIRING
 
+    def _context_entry(self, context: Fields | None) -> dict[str, Any]:
+        """The part of an event's body that holds its context, whether the policy uses it or not."""
+        if not context:
+            return {}
+        if not self.shelf.core.uses_context:
+            _warn_of_unused_context(self.log.id, self.log.name, self.shelf.core.settings.policy)
+        return {"context": context}
+
     def _record(
         self, kind: str, body: dict[str, Any], key: str | None = None, user: Id | None = None
     ) -> None:
@@ -177,6 +193,17 @@ class ShelfTransaction:
     def _snapshot(self, number: int) -> None:
         self.shelf.number, self.shelf.saved_at = number, self.now
         self.log.write_snapshot(snapshot.to_bytes(self.shelf), number)
+
+
+@functools.cache
+def _warn_of_unused_context(shelf_id: int, name: str, policy: Policy) -> None:
+    """It is cached so that a process warns once for each shelf, however often that is loaded."""
+    logging.getLogger("kinrank").warning(
+        "The shelf %s gets context, which its policy %r cannot use, so it is only recorded. "
+        "A shelf with the policy FactorTS learns from it.",
+        name,
+        policy,
+    )
 
 
 def _seed() -> int:

@@ -1,4 +1,8 @@
-"""The thread between requests and the database. Jobs that wait together commit together."""
+"""The one thread that runs requests' jobs on the shelves and the database.
+
+The event loop gathers jobs into a batch while the thread runs the batch before. A shelf's jobs in
+one batch share a transaction, so that many requests pay for one commit.
+"""
 
 import asyncio
 import contextlib
@@ -18,12 +22,12 @@ from kinrank.service.shelves.jobs import Job
 from kinrank.service.shelves.store import Operation, ShelfStore
 from kinrank.service.storage.database import reason
 
-MOST_WAITING = 2_000
-MOST_TOGETHER = 500
-LINGER = 4  # passes of the event loop, each of a few µs when it is idle
-TURN = 0.005  # seconds for which the event loop stands back for a batch, at most
-TICK = 0.25  # seconds between rounds of maintenance, which also bring other replicas' events
-RETRY = 0.5  # seconds after a failure, in which the database is left alone
+MOST_WAITING = 2_000  # unanswered jobs; further requests get 429
+MOST_TOGETHER = 500  # jobs in one batch
+LINGER = 4  # iterations of the event loop for which a batch waits for more jobs; each takes µs
+TURN = 0.005  # the most seconds for which the event loop blocks while the thread runs a batch
+TICK = 0.25  # seconds between rounds of maintenance, which also apply other replicas' events
+RETRY = 0.5  # seconds after a database failure in which jobs get 503 without being tried
 
 log = logging.getLogger("kinrank")
 Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
@@ -31,12 +35,12 @@ Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
 
 class Worker:
     def __init__(self, store: ShelfStore) -> None:
-        self.names: list[str] = []  # of the shelves, as of the last tick
-        self.waiting = 0
+        self.names: list[str] = []  # of the live shelves, as last read from the database
+        self.waiting = 0  # jobs that have no answer yet
         self._store = store
         self._queue: queue.SimpleQueue[list[Waiting] | None] = queue.SimpleQueue()
-        self._gathered: list[Waiting] = []  # for the next batch
-        self._busy = False  # a batch is under way, or about to be
+        self._gathered: list[Waiting] = []  # the jobs of the next batch
+        self._busy = False  # whether a batch is running or scheduled; only one is at a time
         self._finished = threading.Event()
         self._failed_at: float | None = None
         self._thread = threading.Thread(target=self._work, name="kinrank-worker", daemon=True)
@@ -71,20 +75,24 @@ class Worker:
             self._loop.call_soon(self._linger, LINGER)
 
     def _linger(self, passes: int) -> None:
-        """Let the loop read the requests that have arrived, so that they share the commit."""
+        """Let the event loop run a few times, so that newly arrived requests join the batch."""
         if passes:
             self._loop.call_soon(self._linger, passes - 1)
         else:
             self._hand_over()
 
     def _hand_over(self) -> None:
-        """Side by side, the two threads would spend more on passing the GIL than on their work."""
+        """Give the thread a batch, and block the event loop briefly while it runs.
+
+        If both threads ran at once, they would lose more time to switching the GIL than they gain.
+        """
         batch, self._gathered = self._gathered[:MOST_TOGETHER], self._gathered[MOST_TOGETHER:]
         self._finished.clear()
         self._queue.put(batch)
         self._finished.wait(TURN)
 
     def _work(self) -> None:
+        """The thread's loop: run batches and maintenance, until `stop` puts None in the queue."""
         maintain_at = 0.0
         batch: list[Waiting] | None = []
         while batch is not None:
@@ -122,6 +130,7 @@ class Worker:
         self._attempt(self._list)
 
     def _maintain(self) -> bool:
+        """End windows, snapshot and prune on every shelf. True if any has more of that to do."""
         self._attempt(self._store.purge_expired)
         self._attempt(self._list)
         jobs = [Job(name, self._store.maintain) for name in self.names]
@@ -133,7 +142,7 @@ class Worker:
         self.names = self._store.names()
 
     def _attempt(self, work: Callable[[], Any]) -> Any:
-        """The result of the work, or the refusal to give in its place."""
+        """The work's result or, if it fails, the `RefusedError` to answer the request with."""
         if self._failed_at is not None and time.monotonic() < self._failed_at + RETRY:
             return unavailable()
         try:
@@ -151,6 +160,7 @@ class Worker:
             return RefusedError(500, "the service failed; its log says why")
 
     def _answer(self, batch: list[Waiting]) -> None:
+        """On the event loop: pass each job's outcome to its request, and start the next batch."""
         self.waiting -= len(batch)
         for job, done in batch:
             if done.cancelled():

@@ -39,5 +39,6 @@ def upgraded_snapshot(header: dict[str, Any]) -> dict[str, Any]:
             name: [values[place] for values in rankings.values()]
             for place, name in enumerate(_OPEN_RANKING_1)
         }
-        return header | {"counters": header["tally"], "open": {"id": list(rankings)} | columns}
+        columns |= {"id": list(rankings), "context": [None] * len(rankings)}
+        return header | {"counters": header["tally"], "open": columns}
     return header
