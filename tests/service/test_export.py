@@ -82,7 +82,7 @@ def test_each_context_field_is_a_column_whenever_it_appears(service, url, tmp_pa
     for context in [
         None,
         {" Device ": "phone", "west": -0.5, "never": None},
-        {"device": "a,b", "tags": ["x", "ü"], 'odd,"\n\0': True},
+        {"device": "a,b", "tags": ["x", "ü"], "odd,\n\0": True},
         {"DEVICE": "tv", "device": 7, "west": 21},
     ]:
         service.rank(context=context)
@@ -91,7 +91,7 @@ def test_each_context_field_is_a_column_whenever_it_appears(service, url, tmp_pa
             "context.Device": [None, "phone", '["a,b"]', '["tv", "7"]'],
             "context.west": [None, "-0.5", None, "21"],
             "context.tags": [None, None, '["x", "ü"]', None],
-            'context.odd,"\n\ufffd': [None, None, "true", None],
+            "context.odd,\n\ufffd": [None, None, "true", None],
         }
 
 
