@@ -9,9 +9,10 @@ import polars as pl
 
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.request import Request
-from kinrank.core.settings import Settings, default_policy
+from kinrank.core.settings import Settings
 from kinrank.inputs.items import parse_items
 from kinrank.inputs.tables.items import read_items
+from kinrank.policies import FactorTS
 from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.jobs import Job, ranking_job
 from kinrank.service.shelves.worker import Worker
@@ -28,7 +29,7 @@ def model() -> RankerCore:
     rows = [(id, f"{theme} {form}", theme, form) for id, (theme, form) in enumerate(ITEMS)]
     table = pl.DataFrame(rows, ["id", "title", "theme", "form"], orient="row")
     items = parse_items("items", read_items(table, categories=["theme", "form"]))
-    return RankerCore.start(items, Settings(default_policy(items)), None)
+    return RankerCore.start(items, Settings(FactorTS()), None)
 
 
 async def visit(worker: Worker) -> None:

@@ -45,7 +45,7 @@ class ShelfSettings(Body):
     """Whatever is left out stays as it is."""
 
     policy: str | dict[str, Any] | None = Field(
-        None, description="A name, or `type` and settings.", examples=["MixtureTS"]
+        None, description="A name, or `type` and settings.", examples=["FactorTS"]
     )
     weights: Annotated[list[Chance], Field(max_length=MOST_K)] | None = Field(
         None, description="For a grid, each slot's chance of being looked at."
