@@ -149,7 +149,8 @@ class Ranker:
         """Add a click log to what is known: a table, a file's path, or what `read_log` returned.
 
         Rankings are learned by timestamp and then id, whatever the order of the rows, and the log
-        need not fit in memory. Every value is checked before anything is learned.
+        need not fit in memory. Every value is checked before anything is learned. Each ranking is
+        learned in its context, if the log has one: see `read_log`.
 
         Returns:
             The `rankings`, `rows`, `examined` rows and `clicks` that were used, and the rows set

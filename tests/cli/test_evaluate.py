@@ -103,3 +103,17 @@ def test_an_input_is_never_overwritten(kinrank):
     message = kinrank(*EVALUATE, "--lists", "estimates.csv", "--out", ".", fails=True)
     assert "overwrite the input" in message
     assert Path("estimates.csv").read_text().startswith("user,position,item\n")
+
+
+def test_policies_take_settings_context_and_limits(kinrank):
+    uniform().rename({"user": "page"}).with_columns(user=0).write_csv("log.csv")
+    policies = "Popular(by='page', shrinkage=1),Popular"
+    options = ("--items", "items.csv", "--policy", policies, "--context", "page")
+    kinrank(*EVALUATE, *options, "--out", "results")
+    summary = pl.read_csv("results/comparison.csv")
+    assert summary["target"][1:].to_list() == ["Popular(by='page', shrinkage=1)", "Popular"]
+    assert summary["low"][1] > summary["high"][2]
+    assert "hides them all" in kinrank(*EVALUATE, *options, "--hide-clicked", fails=True)
+    for flag in ("--max-repeats", "--max-users"):
+        assert "must be" in kinrank(*EVALUATE, *options, flag, "0", fails=True)
+        assert "are for --policy" in kinrank(*EVALUATE, "--model", "model", flag, "1", fails=True)

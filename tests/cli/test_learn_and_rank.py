@@ -50,6 +50,10 @@ def test_options_reach_the_model(kinrank):
         (["--columns", "visitor"], "pairs such as"),
         (["--columns", "item=page"], "Do its item ids match"),
         (["--policy", "best"], "must be one of"),
+        (["--policy", "Popular(page)"], "once and by name"),
+        (["--policy", "Popular(by=page"], "once and by name"),
+        (["--policy", "Popular(per=page)"], "no setting 'per'"),
+        (["--context", "device"], "no column 'device'"),
         (["--weights", "a"], "numbers such as"),
         (["--out", "log.csv"], "overwrite the input"),
         (["--out", "nowhere/model"], "folder that exists"),
@@ -64,3 +68,21 @@ def test_a_mistake_is_one_message_and_writes_nothing(kinrank, arguments, cause):
 def test_ranking_needs_a_model(kinrank):
     assert "not a kinrank model" in kinrank("rank", "items.csv", fails=True)
     assert "No such file" in kinrank("rank", "model", fails=True)
+
+
+def test_context_and_limits_reach_the_model_and_the_ranking(kinrank):
+    rows = "ann,1,12,1,home\nann,1,13,0,home\nbob,1,12,0,cart\nbob,1,13,1,cart\n" * 40
+    Path("log.csv").write_text(f"user,position,item,clicked,Page\n{rows}")
+    policy = ("--policy", "popular(by=page, exploration=0, shrinkage=0.1)", "--context", "page")
+    kinrank(*LEARN, *policy, "--hide-clicked", "--max-repeats", "3", "--max-users", "9")
+    settings = load("model")._core.settings
+    assert (settings.hide_clicked, settings.max_repeats, settings.max_users) == (True, 3, 9)
+    for page, best in (("home", "12"), ("cart", "13")):
+        item, score, attraction, _ = kinrank(
+            "rank", "model", "-k", "1", "--context", f"page={page}"
+        ).split()[-4:]
+        assert (item, score) == (best, attraction)
+    pairs = ("--context", "q=a=b,c", "--context", "tag=x", "--context", "tag=y")
+    ranking = json.loads(kinrank("rank", "model", "--json", *pairs))
+    assert ranking["context"] == {"q": "a=b,c", "tag": ["x", "y"]}
+    assert "device=phone" in kinrank("rank", "model", "--context", "home", fails=True)

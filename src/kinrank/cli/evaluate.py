@@ -7,6 +7,7 @@ from typer import Option
 
 from kinrank.cli import options
 from kinrank.cli.output import say, write_csv
+from kinrank.cli.policy_text import split_policies
 from kinrank.ranker import Ranker, load
 
 TRAIN = 0.5
@@ -32,12 +33,16 @@ def evaluate(
         list[str] | None, Option(help="The only items that may be shown, as a,b.")
     ] = None,
     columns: options.Columns = None,
+    context: options.Context = None,
     items: Annotated[Path | None, Option(help="The catalogue, for --policy.")] = None,
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
     weights: options.Weights = None,
     half_life: options.HalfLife = None,
+    hide_clicked: options.HideClicked = False,
+    max_repeats: options.MaxRepeats = None,
+    max_users: options.MaxUsers = None,
     seed: Annotated[int, Option(help="For the training of --policy.")] = 0,
     out: Annotated[
         Path | None, Option(help="A folder for comparison.csv, estimates.csv and comparison.png.")
@@ -46,15 +51,16 @@ def evaluate(
     """Estimate from a click log the click rate that models, policies or fixed lists would have."""
     from kinrank.evaluation.comparison import compare
 
-    policies, model, lists = options.split(policy) or [], model or [], lists or []
+    policies, model, lists = split_policies(policy), model or [], lists or []
     if not (model or lists or policies):
         raise ValueError("there is nothing to judge; give --model, --lists or --policy")
     if bool(policies) != bool(items):
         raise ValueError("--policy and --items go together; give both, or neither")
-    if not policies and (id or features or categories or weights or half_life is not None):
+    has_limits = hide_clicked or (half_life, max_repeats, max_users) != (None, None, None)
+    if not policies and (id or features or categories or weights or has_limits):
         raise ValueError(
-            "--id, --features, --categories, --weights and --half-life are for --policy; "
-            "a model keeps its own settings"
+            "--id, --features, --categories, --weights, --half-life, --hide-clicked, "
+            "--max-repeats and --max-users are for --policy; a model keeps its own settings"
         )
     names = [*map(str, [*model, *lists]), *policies]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -69,10 +75,17 @@ def evaluate(
         for name in policies:
             chosen = options.policy(name)
             targets[name] = Ranker(
-                catalogue, chosen, seed=seed, click_model=click_model, half_life=half_life
+                catalogue,
+                chosen,
+                seed=seed,
+                click_model=click_model,
+                half_life=half_life,
+                hide_clicked=hide_clicked,
+                max_repeats=max_repeats,
+                max_users=max_users,
             )
     comparison = compare(
-        options.read_log(log, columns),
+        options.read_log(log, columns, context),
         targets,
         train=TRAIN * bool(policies) if train is None else train,
         candidates=options.split(candidates),

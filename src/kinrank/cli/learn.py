@@ -18,10 +18,14 @@ def learn(
     features: options.Features = None,
     categories: options.Categories = None,
     columns: options.Columns = None,
+    context: options.Context = None,
     policy: options.Policy = None,
     weights: options.Weights = None,
     explore: options.Explore = 0.0,
     half_life: options.HalfLife = None,
+    hide_clicked: options.HideClicked = False,
+    max_repeats: options.MaxRepeats = None,
+    max_users: options.MaxUsers = None,
     seed: Annotated[int | None, Option(help="Makes the model repeatable.")] = None,
 ) -> None:
     """Build a model from a catalogue and a click log."""
@@ -35,8 +39,11 @@ def learn(
         click_model=options.click_model(weights),
         explore=explore,
         half_life=half_life,
+        hide_clicked=hide_clicked,
+        max_repeats=max_repeats,
+        max_users=max_users,
     )
-    counts = ranker.learn(options.read_log(log, columns))
+    counts = ranker.learn(options.read_log(log, columns, context))
     print(
         "Learned from {rankings:,} rankings: {rows:,} rows, {examined:,} of them examined, "
         "and {clicks:,} clicks.".format_map(counts)

@@ -9,8 +9,8 @@ from typer import Option
 
 from kinrank import policies
 from kinrank.cli.output import say
+from kinrank.cli.policy_text import parse_policy
 from kinrank.core import click_models
-from kinrank.inputs import checks
 
 if TYPE_CHECKING:
     from kinrank import tables
@@ -27,8 +27,16 @@ Categories = Annotated[
 Columns = Annotated[
     list[str] | None, Option(help="The log's own column names, as user=visitor,item=sku.")
 ]
+Context = Annotated[
+    list[str] | None,
+    Option(help="The log's columns of context, as a,b. Those called context.NAME need no naming."),
+]
 Policy = Annotated[
-    str | None, Option(help="A policy's name. By default MixtureTS, or Thompson without features.")
+    str | None,
+    Option(
+        help="A policy, as FactorTS or 'Popular(by=device)'. By default MixtureTS, or Thompson "
+        "without features."
+    ),
 ]
 Weights = Annotated[
     str | None, Option(help="For a grid: each slot's chance of being looked at, as 1,0.6,0.4.")
@@ -36,6 +44,16 @@ Weights = Annotated[
 Explore = Annotated[float, Option(help="The chance that a slot is filled at random.")]
 HalfLife = Annotated[
     float | None, Option(help="The rounds of feedback after which a click counts half.")
+]
+HideClicked = Annotated[
+    bool, Option("--hide-clicked", help="Never offer a user an item that they have clicked.")
+]
+MaxRepeats = Annotated[
+    int | None,
+    Option(help="Offer an item that a user passed over this often only as a last resort."),
+]
+MaxUsers = Annotated[
+    int | None, Option(help="Beyond this many, drop the users whose last feedback is the oldest.")
 ]
 
 
@@ -53,7 +71,7 @@ def read_items(
     return items
 
 
-def read_log(path: Path, columns: list[str] | None) -> "tables.Log":
+def read_log(path: Path, columns: list[str] | None, context: list[str] | None) -> "tables.Log":
     from kinrank import tables
 
     names: dict[str, str | None] = {}
@@ -62,14 +80,14 @@ def read_log(path: Path, columns: list[str] | None) -> "tables.Log":
         if not equals:
             raise ValueError(f"--columns takes pairs such as user=visitor, not {pair!r}")
         names[ours.strip()] = theirs.strip() or None
-    log = tables.read_log(path, columns=names)
+    log = tables.read_log(path, columns=names, context=split(context))
     unused = f"; not used: {', '.join(log.ignored)}" if log.ignored else ""
     say(f"{path}: {', '.join(log.columns)}{unused}")
     return log
 
 
 def policy(name: str | None) -> policies.Policy | None:
-    return None if name is None else checks.named("--policy", name, policies.POLICIES)()
+    return None if name is None else parse_policy(name)
 
 
 def click_model(weights: str | None) -> click_models.ClickModel:

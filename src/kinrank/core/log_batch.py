@@ -1,5 +1,6 @@
 """A part of a click log, and how it is cleaned and learned."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,20 +11,24 @@ from kinrank.core.click_models import exposure
 from kinrank.core.engine import Engine
 from kinrank.core.fingerprints import Fingerprints
 from kinrank.core.users import NOBODY, Users
+from kinrank.inputs.cells.contexts import tokens_of
 from kinrank.inputs.cells.values import factorise
+from kinrank.inputs.tables.context_columns import CONTEXT
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.visit import Contexts
 
 
 class LogBatch:
     """Whole rankings of a log. Making one needs no model, so it can overlap with learning."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
+    def __init__(self, frame: pl.DataFrame, fields: Sequence[str]) -> None:
+        """`fields` names the fields of the frame's packed context, if it has one."""
         self._frame = frame
         self._items, codes = factorise(frame["item"])
-        self.rows = Rows.of(frame, codes, len(self._items))
+        self.rows = Rows.of(frame, codes, len(self._items), fields)
         starts = self.rows.starts
         self._visitors: list[Any] = [None]
         self._visits = np.zeros_like(self.rows.lengths)
@@ -73,6 +78,8 @@ class Rows(Struct):
     latest: Ints  # (codes,) the last row of each that was kept
     exposures: Floats  # (rows,) 0 where a row teaches nothing
     lengths: Ints  # (rankings,) how many rows of each do teach
+    contexts: Contexts  # the distinct ones
+    context_codes: Ints  # (rankings,) places among those
     rankings: int = 0
     rows: int = 0
     examined: int = 0
@@ -84,9 +91,13 @@ class Rows(Struct):
     beyond_weights: int = 0
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, codes: Ints, items: int) -> Self:
+    def of(cls, frame: pl.DataFrame, codes: Ints, items: int, fields: Sequence[str]) -> Self:
         starts = np.append(np.flatnonzero(frame["first"].to_numpy()), frame.height)
         displayed = frame["seen"] if "seen" in frame.columns else np.ones(frame.height)
+        tokens, context_codes = [b""], np.zeros(len(starts) - 1, np.int64)
+        if fields:
+            distinct, context_codes = factorise(frame[CONTEXT].gather(starts[:-1]))
+            tokens = tokens_of(fields, pl.Series(distinct, dtype=pl.String))
         return cls(
             starts=starts,
             slots=frame["position"].to_numpy().astype(np.int64) - 1,
@@ -97,6 +108,8 @@ class Rows(Struct):
             latest=np.full(items, -1),
             exposures=np.zeros(frame.height),
             lengths=np.zeros(len(starts) - 1, np.int64),
+            contexts=Contexts.of(tokens),
+            context_codes=context_codes,
         )
 
     @kernel
@@ -160,6 +173,8 @@ class Rows(Struct):
                     observations.append(
                         candidates, position, self.exposures[row], float(self.clicked[row])
                     )
+            # An empty context is given too, or else the last call's would still apply.
+            self.contexts.give(self.context_codes[rankings[i]], engine.visit)
             engine.learn(users[i])
             if dropped[i] != NOBODY:
                 engine.forget(dropped[i], True)

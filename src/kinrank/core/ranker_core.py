@@ -170,6 +170,17 @@ class RankerCore:
         self._engine.estimate(self._users.find(user), self._catalog.candidates)
         return self._engine.scores[: self.item_count].copy()
 
+    def withheld(self, user: Id | None) -> tuple[Ints, Ints]:
+        """Positions in `item_ids`: those hidden from a user, and those offered only last."""
+        engine, count = self._engine, self.item_count
+        if not (engine.hide_clicked or engine.max_repeats):
+            return NONE_EXCLUDED, NONE_EXCLUDED
+        engine.visit.history.load(self._users.find(user))
+        engine.scores[:count] = 0
+        engine.apply_limits(self._catalog.candidates)
+        barred, repeated = engine.scores[:count] != 0, engine.visit.work[:count] == 0
+        return np.flatnonzero(barred & ~repeated), np.flatnonzero(repeated)
+
     def _set_context(self, context: Context) -> None:
         if self.uses_context:
             self._buffer.write_context(context.tokens)

@@ -32,6 +32,9 @@ def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
                 f"or --columns {column}=… on the command line.",
                 stacklevel=3,
             )
+    if log._context and not core.uses_context:
+        core.warn_of_unused_context()
+        log = log._without_context()
 
     def learn(batch: LogBatch) -> None:
         with lock:
@@ -42,7 +45,8 @@ def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
 
     with ThreadPoolExecutor(1) as pool:
         learning = pool.submit(lambda: None)
-        for batch in map(LogBatch, log._batches()):
+        for frame in log._batches():
+            batch = LogBatch(frame, list(log._context))
             learning.result()
             learning = pool.submit(learn, batch)
         learning.result()

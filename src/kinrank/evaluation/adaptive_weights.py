@@ -20,37 +20,37 @@ LARGEST_SHARE = 0.5
 def logger_is_adaptive(lists: Lists) -> bool:
     """Whether the logging policy changed during the log.
 
-    Under one fixed policy, the propensities of the different items that a user saw in the top slot
+    Under one fixed policy, the propensities of the different items that a group saw in the top slot
     cannot add up to more than 1.
     """
     if lists.chance is None or not lists.randomised:
         return False
     tops = pl.DataFrame(
-        {"user": lists.user, "item": lists.item[lists.top], "chance": lists.chance[lists.top]}
+        {"group": lists.group, "item": lists.item[lists.top], "chance": lists.chance[lists.top]}
     )
-    totals = tops.group_by("user", "item").max().group_by("user").agg(pl.sum("chance"))
+    totals = tops.group_by("group", "item").max().group_by("group").agg(pl.sum("chance"))
     return bool((totals["chance"] > MAX_PROPENSITY_SUM).any())
 
 
-def users_with_enough_lists(lists: Lists, least: int) -> Mask:
-    """The users whose attractions can be estimated from their own examinations alone.
+def groups_with_enough_lists(lists: Lists, least: int) -> Mask:
+    """The groups whose attractions can be estimated from their own examinations alone.
 
-    These are the users who are not anonymous and, if the logging policy is adaptive, have `least`
+    These are the groups that are not anonymous and, if the logging policy is adaptive, have `least`
     lists or more. An adaptive policy shows an item again because it was clicked. For a user with
     few lists, how often and in which slot they examined it then says more about those chance clicks
     than about their taste.
     """
     if not logger_is_adaptive(lists):
         return lists.named
-    return lists.named & (np.bincount(lists.user, minlength=len(lists.users)) >= least)
+    return lists.named & (np.bincount(lists.group, minlength=len(lists.users)) >= least)
 
 
 def stick_breaking_weights(lists: Lists, rows: Ints, entries: Ints) -> Floats:
     """A weight for each of `rows`, which must be all examinations of `entries`, in time order."""
-    # Time is counted in each user's own lists, so that the weights of a user who arrives late or
+    # Time is counted in each group's own lists, so that the weights of a user who arrives late or
     # leaves early still add up to about 1.
-    remaining = pl.DataFrame({"user": lists.user}).select(
-        left=pl.int_range(pl.len()).reverse().over("user")
+    remaining = pl.DataFrame({"group": lists.group}).select(
+        left=pl.int_range(pl.len()).reverse().over("group")
     )
     left = pl.col("left")
     rate = pl.int_range(1, pl.len() + 1) / (left.first() - left + 1)

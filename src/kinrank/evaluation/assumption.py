@@ -1,9 +1,9 @@
 """Tests the cascade model's assumption that an examined item is as attractive in every slot.
 
 This is the Cochran–Mantel–Haenszel test of slot against click. A stratum is one user's examinations
-of one item. Examinations are pooled by item instead if they are the only one in their stratum, or
-if their user is anonymous or has too few lists. Pooled examinations are weighted by inverse
-propensity, since the logging policy puts an item higher for the users who like it.
+of one item in one context. Examinations are pooled by item instead if they are the only one in
+their stratum, or if their user is anonymous or has too few lists. Pooled examinations are weighted
+by inverse propensity, since the logging policy puts an item higher for the users who like it.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from kinrank.evaluation.adaptive_weights import users_with_enough_lists
+from kinrank.evaluation.adaptive_weights import groups_with_enough_lists
 from kinrank.evaluation.lists import Lists, Mask, ratio, sums
 from kinrank.kernels.arrays import Floats, Ints
 
@@ -81,11 +81,10 @@ def check_cascade(lists: Lists) -> CascadeCheck:
 
 def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
     """For each row: its stratum, its weight, and whether it was pooled by item."""
-    users, items, size = lists.user[lists.list_of_row[rows]], lists.item[rows], len(lists.items)
-    pairs = pl.Series(users * size + items).rank("dense").to_numpy().astype(np.int64)
-    pooled = (np.bincount(pairs)[pairs] < 2) | ~users_with_enough_lists(lists, MIN_USER_LISTS)[
-        users
-    ]
+    owners, items, size = lists.group[lists.list_of_row[rows]], lists.item[rows], len(lists.items)
+    pairs = pl.Series(owners * size + items).rank("dense").to_numpy().astype(np.int64)
+    enough = groups_with_enough_lists(lists, MIN_USER_LISTS)
+    pooled = (np.bincount(pairs)[pairs] < 2) | ~enough[owners]
     weights = lists.weight[rows] * pooled
     # Each pool's weights are scaled to add up to its effective sample size, so that a noisy pool
     # does not outweigh the other strata.

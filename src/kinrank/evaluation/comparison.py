@@ -17,7 +17,7 @@ from kinrank.evaluation.targets import parse_candidates, parse_target
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id
 from kinrank.inputs.tables.log import read_log
-from kinrank.ranker import Ranker
+from kinrank.ranker import Ranker, locked_core
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -147,7 +147,9 @@ def compare(
                 own.append(_TWICE)
             if earlier:
                 target = copy.deepcopy(target)
-                target.learn(earlier.to_polars())
+                with locked_core(target) as core:
+                    uses_context = core.uses_context
+                target.learn(earlier.to_polars(uses_context))
         try:
             reports[name] = evaluator.report(target, allowed, own)
         except ValueError as error:

@@ -44,9 +44,10 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
     Args:
         log: A click log: a table, a file's path, or what `read_log` returned.
         target: A `Ranker`, or fixed lists. A `Ranker` is taken to show its top k items by
-            `predict`, and is left unchanged. Fixed lists are a mapping of user to ids, in which
-            the key None covers everyone else; or one list for all users; or a table or file of
-            `user`, `position` and `item`. k is each logged list's length.
+            `predict` in each list's context, within its `hide_clicked` and `max_repeats`, and is
+            left unchanged. Fixed lists are a mapping of user to ids, in which the key None covers
+            everyone else; or one list for all users; or a table or file of `user`, `position` and
+            `item`. k is each logged list's length.
         candidates: The target may show only these items.
 
     >>> import kinrank, polars as pl

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kinrank.inputs.cells.contexts import unpacked
+from kinrank.inputs.tables.context_columns import header_of
 from kinrank.kernels.arrays import Floats, Ints
 
 Mask = NDArray[np.bool_]
@@ -16,13 +18,19 @@ Mask = NDArray[np.bool_]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Lists:
-    """The logged lists. In a log of single slots, each row is a list of one, at any position."""
+    """The logged lists. In a log of single slots, each row is a list of one, at any position.
 
-    users: list[str | None]  # by code
+    A group is one user in one context. A target shows a whole group one list, and tastes and the
+    logging policy's choices may differ between groups. Without context, the groups are the users.
+    """
+
+    users: list[str | None]  # by group
+    contexts: pl.Series  # by group: packed, or null
+    fields: list[str]  # the names in those contexts
     items: list[str]  # by code
     single: bool
     ids: pl.Series  # (lists,)
-    user: Ints  # (lists,)
+    group: Ints  # (lists,)
     length: Ints  # (lists,)
     slot: Ints  # (rows,) from 0
     item: Ints  # (rows,)
@@ -45,7 +53,7 @@ class Lists:
         return dataclasses.replace(
             self,
             ids=self.ids.filter(kept),
-            user=self.user[kept],
+            group=self.group[kept],
             length=self.length[kept],
             slot=self.slot[rows],
             item=self.item[rows],
@@ -55,18 +63,22 @@ class Lists:
             slot_propensity=None if self.slot_propensity is None else self.slot_propensity[rows],
         )
 
-    def to_polars(self) -> pl.DataFrame:
+    def to_polars(self, with_context: bool) -> pl.DataFrame:
         """The lists as a click log, with ranking ids that preserve their order."""
-        return pl.DataFrame(
+        groups = self.group[self.list_of_row]
+        log = pl.DataFrame(
             {
                 "ranking_id": self.list_of_row,
-                "user": pl.Series(self.users, dtype=pl.String).gather(self.user[self.list_of_row]),
+                "user": pl.Series(self.users, dtype=pl.String).gather(groups),
                 "position": self.slot + 1,
                 "item": pl.Series(self.items).gather(self.item),
                 "clicked": self.clicked,
                 "seen": self.displayed,
             }
         )
+        if with_context and self.fields:
+            return log.hstack(unpacked(list(map(header_of, self.fields)), self.contexts)[groups])
+        return log
 
     @cached_property
     def top(self) -> Ints:
@@ -105,7 +117,7 @@ class Lists:
 
     @cached_property
     def named(self) -> Mask:
-        """Whether each user's code stands for one person, rather than for anonymous visitors."""
+        """Whether each group stands for one person, rather than for anonymous visitors."""
         return np.array([user is not None for user in self.users])
 
     @cached_property

@@ -8,6 +8,7 @@ import polars as pl
 
 from kinrank.evaluation.lists import Lists, Mask
 from kinrank.inputs.cells.values import factorise
+from kinrank.inputs.tables.context_columns import CONTEXT
 from kinrank.inputs.tables.log import Log
 
 CHANCES = ("propensity", "slot_propensity")
@@ -18,13 +19,17 @@ MIN_CLICKED_LISTS = 30  # with fewer, a pattern that all clicked lists share may
 def read(log: Log, notes: list[str]) -> Lists:
     heads, bodies = [], []
     for batch in map(_merge_repeats, log._batches()):
-        heads.append(batch.filter("first").select(pl.col("^(first|ranking_id|user)$")))
-        bodies.append(batch.drop("ranking_id", "user", "timestamp", strict=False))
+        heads.append(batch.filter("first").select(pl.col(f"^(first|ranking_id|user|{CONTEXT})$")))
+        bodies.append(batch.drop("ranking_id", "user", "timestamp", CONTEXT, strict=False))
     if not heads:
         raise ValueError(f"{log._source.name} has no rows, so it can judge nothing")
     head, rows = pl.concat(heads), pl.concat(bodies)
     blank = pl.repeat(None, head.height, dtype=pl.String, eager=True)
-    users, user = factorise(head.get_column("user", default=blank))
+    users, contexts = (head.get_column(name, default=blank) for name in ("user", CONTEXT))
+    group = factorise(users)[1]
+    if log._context:
+        group = factorise(pl.Series(group * head.height + factorise(contexts)[1]))[1]
+    firsts = pl.Series(group).arg_unique()
     items, item = factorise(rows["item"])
     slot = rows["position"].to_numpy().astype(np.int64) - 1
     chances: dict[str, Any] = {
@@ -32,11 +37,13 @@ def read(log: Log, notes: list[str]) -> Lists:
         for name in CHANCES
     }
     lists = Lists(
-        users=[None if id is None else str(id) for id in users],
+        users=users.gather(firsts).cast(pl.String).to_list(),
+        contexts=contexts.gather(firsts),
+        fields=list(log._context),
         items=list(map(str, items)),
         single=head.height == rows.height and ("ranking_id" not in head or bool(slot.any())),
         ids=head.get_column("ranking_id", default=blank.fill_null("")),
-        user=user,
+        group=group,
         length=np.diff(np.flatnonzero(rows["first"].to_numpy()), append=rows.height),
         slot=slot,
         item=item,

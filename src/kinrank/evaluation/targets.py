@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinrank.core.ranker_core import RankerCore
 from kinrank.evaluation.lists import Lists, Mask
 from kinrank.inputs import checks
+from kinrank.inputs.cells.contexts import tokens_of
+from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import key_of, one_or_many
 from kinrank.inputs.tables.lists import read_lists
 from kinrank.kernels.arrays import Floats, Ints
@@ -21,22 +24,23 @@ from kinrank.ranker import Ranker, locked_core
 Target = Ranker | dict[str | None, list[str]]
 
 NONE = -1
+CONTEXTS_AT_ONCE = 20_000  # Tokens take far more memory than the text that they come from.
 _NO_KNOWN_USERS = (
-    "The target knows none of the log's users, so it shows them all one list. Check that the log "
+    "The target knows none of the log's users, so it treats all as newcomers. Check that the log "
     "has a user column, and that its ids are written as the target's are."
 )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TargetLists:
-    """The target's list for each user, as flat arrays. An entry is one slot of one such list."""
+    """The target's list for each group, as flat arrays. An entry is one slot of one such list."""
 
-    size: Ints  # (users,) how many entries each has
-    user: Ints  # (entries,)
+    size: Ints  # (groups,) how many entries each has
+    group: Ints  # (entries,)
     slot: Ints  # (entries,)
     item: Ints  # (entries,) the item's code in the log, or `NONE` if the log never shows it
     wanted: Ints  # (rows,) the entry for this slot, or `NONE` below the end of the target's list
-    shown: Ints  # (rows,) the user's entry that has the logged item, in whichever slot, or `NONE`
+    shown: Ints  # (rows,) the group's entry that has the logged item, in whichever slot, or `NONE`
 
     @cached_property
     def filled(self) -> Mask:
@@ -89,11 +93,11 @@ def align(
 ) -> TargetLists:
     """Line the target's lists up with the log's rows.
 
-    Each user's target list is as long as their longest logged list, if the target has enough items.
+    Each group's target list is as long as its longest logged list, if the target has enough items.
     """
-    user_of_row = lists.user[lists.list_of_row]
+    group_of_row = lists.group[lists.list_of_row]
     longest = np.zeros(len(lists.users), np.int64)
-    np.maximum.at(longest, user_of_row, lists.slot + 1)
+    np.maximum.at(longest, group_of_row, lists.slot + 1)
     codes = {item: code for code, item in enumerate(lists.items)}
     if isinstance(target, Ranker):
         chosen = _best(target, lists, longest, candidates, codes, notes)
@@ -101,19 +105,21 @@ def align(
         chosen = _fixed(target, lists, longest, codes, notes)
     size = np.array([len(items) for items in chosen])
     item = np.array([code for items in chosen for code in items], np.int64)
-    user, start = np.arange(len(size)).repeat(size), np.cumsum(size) - size
-    wanted = np.where(lists.slot < size[user_of_row], start[user_of_row] + lists.slot, NONE)
+    group, start = np.arange(len(size)).repeat(size), np.cumsum(size) - size
+    wanted = np.where(lists.slot < size[group_of_row], start[group_of_row] + lists.slot, NONE)
+    if not item.size:
+        raise ValueError("the target has no items left to show: hide_clicked hides them all")
     if short := np.count_nonzero(lists.total(wanted == NONE)):
         notes.append(
             f"The target has too few items for {short:,} of {len(lists):,} {lists.unit}s. "
             "The slots that it leaves empty earn nothing."
         )
     known = np.flatnonzero(item != NONE)
-    shown = pl.Series(user_of_row * len(codes) + lists.item).replace_strict(
-        pl.Series((user * len(codes) + item)[known]), pl.Series(known), default=NONE
+    shown = pl.Series(group_of_row * len(codes) + lists.item).replace_strict(
+        pl.Series((group * len(codes) + item)[known]), pl.Series(known), default=NONE
     )
-    slot = np.arange(len(user)) - start[user]
-    return TargetLists(size, user, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
+    slot = np.arange(len(group)) - start[group]
+    return TargetLists(size, group, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
 
 
 def _parse_list(field: str, items: Any, allowed: set[str] | None) -> list[str]:
@@ -142,12 +148,13 @@ def _refuse_model_file(source: Any) -> None:
 
 def _unrecognised(known: Set[str], lists: Lists) -> list[str]:
     """A warning, if the log's users seem not to be spelled as the target's are."""
-    if known and known.isdisjoint(lists.users):
+    users = dict.fromkeys(lists.users)
+    if known and known.isdisjoint(users):
         return [_NO_KNOWN_USERS]
-    unknown_users = [user for user in lists.users if user is not None and user not in known]
-    absent = {_normalised(user): user for user in known - set(lists.users)} if unknown_users else {}
+    unknown_users = [user for user in users if user is not None and user not in known]
+    absent = {_normalised(user): user for user in known - set(users)} if unknown_users else {}
     respelled = [user for user in unknown_users if _normalised(user) in absent]
-    if len(respelled) <= 0.01 * len(lists.users):
+    if len(respelled) <= 0.01 * len(users):
         return []
     ours, theirs = map(checks.show, (respelled[0], absent[_normalised(respelled[0])]))
     return [
@@ -189,7 +196,7 @@ def _best(
     codes: dict[str, int],
     notes: list[str],
 ) -> list[list[int]]:
-    """Each user's top items by `predict`. Ties are broken by the catalogue's order."""
+    """Each group's top items by `predict`, within the limits that its user's history sets."""
     with locked_core(ranker) as core:
         positions = np.arange(core.item_count)
         if candidates is not None:
@@ -197,21 +204,61 @@ def _best(
         if not positions.size:
             raise ValueError("the target has no items left to show")
         code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
-        # All users whom the target does not know get the same list, so it is computed once.
-        known = core.user_keys()
-        unknown_user = next((u for u in lists.users if u is not None and u not in known), None)
-        users = [user if user is None or user in known else unknown_user for user in lists.users]
-        k, tops, indifferent = min(int(longest.max()), len(positions)), {}, True
-        for user in set(users):
-            scores = core.estimates(user)[positions]
-            near = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-            tops[user] = code[near[np.argsort(-scores[near], kind="stable")[:k]]].tolist()
+        chosen: list[list[int]] = [[] for _ in lists.users]
+        k, indifferent = int(longest.max()), True
+        for user, context, groups in _requests(core, lists, np.flatnonzero(longest)):
+            scores = core.estimates(user, context)[positions]
+            top = code[_top_within_limits(scores, k, positions, *core.withheld(user))].tolist()
+            for group in groups:
+                chosen[group] = top[: longest[group]]
             indifferent = indifferent and scores.min() == scores.max()
-        if core.uses_features:
-            notes.extend(_unrecognised(known, lists))
+        if core.uses_features or core.settings.keeps_history:
+            notes.extend(_unrecognised(core.user_keys(), lists))
     if indifferent and len(positions) > 1:
         notes.append(
             "The target rates all items alike, so it stands for the first ones of its catalogue. "
             "To judge what it would learn from the log, use compare with train (--train)."
         )
-    return [tops[user][:k] for user, k in zip(users, longest.tolist(), strict=True)]
+    return chosen
+
+
+def _requests(
+    core: RankerCore, lists: Lists, groups: Ints
+) -> Iterator[tuple[str | None, Context, list[int]]]:
+    """Each user and context that the target can tell apart, and the groups that they stand for."""
+    known = core.user_keys()
+    newcomer = next((u for u in lists.users if u is not None and u not in known), None)
+    uses_context = core.uses_context and bool(lists.fields)
+    contexts = lists.contexts.to_list() if uses_context else [None] * len(lists.users)
+    alike: dict[tuple[str | None, str | None], list[int]] = {}
+    for group in groups.tolist():
+        user = lists.users[group]
+        user = user if user is None or user in known else newcomer
+        alike.setdefault((user, contexts[group]), []).append(group)
+    keys = list(alike)
+    for start in range(0, len(keys), CONTEXTS_AT_ONCE):
+        some = keys[start : start + CONTEXTS_AT_ONCE]
+        parsed = [NO_CONTEXT] * len(some)
+        if uses_context:
+            packed = pl.Series([context for _, context in some], dtype=pl.String)
+            parsed = [Context(None, tokens) for tokens in tokens_of(lists.fields, packed)]
+        for key, context in zip(some, parsed, strict=True):
+            yield key[0], context, alike[key]
+
+
+def _top_within_limits(
+    scores: Floats, k: int, positions: Ints, hidden: Ints, repeated: Ints
+) -> Ints:
+    """As in `rank`, hidden items are left out, and repeated ones follow all the others."""
+    if not (hidden.size or repeated.size):
+        return _top(scores, k)
+    is_repeated = np.isin(positions, repeated)
+    tiers = np.flatnonzero(~np.isin(positions, hidden) & ~is_repeated), np.flatnonzero(is_repeated)
+    return np.concatenate([tier[_top(scores[tier], k)] for tier in tiers])[:k]
+
+
+def _top(scores: Floats, k: int) -> Ints:
+    """The places of the k highest scores. Ties are broken by the catalogue's order."""
+    least = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    near = np.flatnonzero(scores >= least)
+    return near[np.argsort(-scores[near], kind="stable")[:k]]

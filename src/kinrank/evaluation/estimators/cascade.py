@@ -3,13 +3,13 @@
 An item's attraction does not depend on its slot, so every examination of a target's item counts, in
 whichever slot the log showed it. A list's value is then 1 − Π(1 − attraction).
 
-An entry is one slot of one user's target list. If the user examined its item often enough, the
-attraction is estimated from those examinations alone, with the weights of `adaptive_weights` if the
-logging policy was learning. The other entries are pooled: by item if that gives enough
-examinations, otherwise by slot, and otherwise all together. A pool's examinations are weighted by
-inverse propensity, or else the pool would represent only the users to whom the logging policy
-tended to show the item. No estimate is shrunk toward the other items' rate, since the target's
-items were chosen for being better than those.
+An entry is one slot of the target's list for one user in one context. If the user examined its item
+often enough there, the attraction is estimated from those examinations alone, with the weights of
+`adaptive_weights` if the logging policy was learning. The other entries are pooled: by item if that
+gives enough examinations, otherwise by slot, and otherwise all together. A pool's examinations are
+weighted by inverse propensity, or else the pool would represent only the users to whom the logging
+policy tended to show the item. No estimate is shrunk toward the other items' rate, since the
+target's items were chosen for being better than those.
 """
 
 from typing import NamedTuple
@@ -75,15 +75,15 @@ def cascade(lists: Lists, target: TargetLists) -> Estimate:
 
 def _pools(lists: Lists, target: TargetLists, counts: Ints) -> tuple[Ints, int]:
     """Each entry's pool, and the number of single-entry pools, which are numbered first."""
-    alone = (counts >= MIN_OWN_EXAMINATIONS) & adaptive_weights.users_with_enough_lists(
+    alone = (counts >= MIN_OWN_EXAMINATIONS) & adaptive_weights.groups_with_enough_lists(
         lists, MIN_USER_LISTS
-    )[target.user]
+    )[target.group]
     pool_of = np.where(alone, np.cumsum(alone) - 1, NONE)
     # Pools are chosen by their expected effective size. Using the weights that each pool actually
     # received would favour the pools that happened to miss the rare, large weights.
     weights = lists.weight[lists.examined]
-    examined = sums(lists.user, lists.total(lists.examined), len(lists.users))
-    expected = examined[target.user] * (weights.sum() / (weights @ weights))
+    examined = sums(lists.group, lists.total(lists.examined), len(lists.users))
+    expected = examined[target.group] * (weights.sum() / (weights @ weights))
     taken = int(alone.sum())
     for keys in (target.item + 1, target.slot):
         left, size = pool_of == NONE, int(keys.max()) + 1
@@ -116,7 +116,7 @@ def _support(lists: Lists, target: TargetLists, counts: Ints) -> Support:
     if not lists.randomised or not counts.any():
         return direct
     ours = target.shown != NONE
-    chances = target.size[lists.user][lists.list_of_row]
+    chances = target.size[lists.group][lists.list_of_row]
     if lists.propensity is not None:
         chances = chances - lists.above(ours)
     drawn = Support.of(lists.total(ours * lists.weight), float(chances.sum()))

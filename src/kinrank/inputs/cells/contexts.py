@@ -1,91 +1,134 @@
-"""Cells as context. Several columns become one of JSON objects, which can be sorted and counted."""
+"""Cells as context.
+
+Each cell is first rewritten in the form of `as_cell`: plain text, or a JSON list of texts. A row's
+cells are then packed into one text, so that a context can be sorted and compared as one value.
+"""
 
 import ast
 import contextlib
 import json
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from kinrank.inputs.cells.numbers import look_numeric, to_numbers
+from kinrank.inputs.cells.values import factorise
 from kinrank.inputs.context import LONGEST_TEXT, MOST_FIELDS, MOST_VALUES, parse_context
-from kinrank.inputs.formats.source import Column
+from kinrank.inputs.formats.source import Column, shown
 
-_DECIMAL_COMMA = r"^(-?[0-9]+),([0-9]+)$"
-
-
-def to_contexts(columns: Mapping[str, Column]) -> pl.Series:
-    """Each row's context as JSON. It checks every cell, so `context_of` can read any of them."""
-    first = next(iter(columns.values()))
-    if len(columns) > MOST_FIELDS:
-        raise ValueError(
-            f"{first.source.name} has {len(columns):,} columns of context; "
-            f"the limit is {MOST_FIELDS}. Use fewer."
-        )
-    frame = pl.DataFrame([_values(column).alias(name) for name, column in columns.items()])
-    sizes = [cells.list.len() if cells.dtype == pl.List else cells.is_not_null() for cells in frame]
-    first.refuse(
-        pl.DataFrame(sizes).sum_horizontal() > MOST_VALUES,
-        f"is in a row with more than {MOST_VALUES} values of context. Use shorter lists.",
-    )
-    return frame.to_struct("context").struct.json_encode()
-
-
-def context_of(text: str | None) -> dict[str, Any] | None:
-    """The context that `to_contexts` wrote, without its unknown fields."""
-    fields = json.loads(text) if text else {}
-    return {name: value for name, value in fields.items() if value is not None} or None
-
-
-def tokens_of(text: str | None) -> bytes:
-    return parse_context(context_of(text)).tokens
+_SEPARATOR = "\x1f"  # `as_cell` escapes every control character, so no cell holds this one.
+_COMMA_NUMBER = r"^[-+]?[0-9.]*,[0-9.,]*$"
+# Text that a reader could take for a list or a number, or a spreadsheet for a formula.
+_AMBIGUOUS = rf"^[\s\[=@]|^[-+].*[^-+.0-9eE]|[|\x00-\x1f]|{_COMMA_NUMBER}"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?:\.[0-9]+)?""")
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY.pattern})(?:[\s,]+|(?=\])))*\]")
 
 
 def as_cell(value: Any) -> str | None:
     """A context's value as text that `to_contexts` reads as the same value, from any format."""
-    if isinstance(value, str) and ("|" in value or "," in value or value.lstrip().startswith("[")):
-        value = [value]
-    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and (re.search(_AMBIGUOUS, value) or _SURROGATE.search(value)):
+        value = [value]  # A list of one text has the same tokens as the text.
+    if isinstance(value, str | None):
+        return value
+    text = json.dumps(value, ensure_ascii=False)
+    return json.dumps(value) if _SURROGATE.search(text) else text
 
 
-def _values(column: Column) -> pl.Series:
-    """Numbers, truth values, text, or lists of text."""
+def value_of(cell: str) -> str | list[str]:
+    """The value of a cell of `unpacked`."""
+    return list(json.loads(cell)) if cell.startswith("[") else cell
+
+
+def to_contexts(names: Sequence[str], columns: Sequence[Column]) -> pl.Series:
+    """Each row's packed context, or null where it has none. Every limit is checked here."""
+    for name, column in zip(names, columns, strict=True):
+        if not 0 < len(name) <= LONGEST_TEXT:
+            raise ValueError(
+                f"{column.source.name}: column {shown(column.header)} needs a name of 1 to "
+                f"{LONGEST_TEXT:,} characters to be context."
+            )
+    texts, fields, values = {}, pl.Series([0]), pl.Series([0])
+    for number, column in enumerate(columns):
+        texts[str(number)], sizes = _cells(column)
+        fields, values = fields + (sizes > 0), values + sizes
+        for count, most, unit in ((fields, MOST_FIELDS, "fields"), (values, MOST_VALUES, "values")):
+            column.refuse(count > most, f"takes its row past the limit of {most} context {unit}.")
+    packed = pl.concat_str(pl.all().fill_null(""), separator=_SEPARATOR)
+    return pl.DataFrame(texts).select(pl.when(fields > 0).then(packed)).to_series()
+
+
+def unpacked(names: Sequence[str], contexts: pl.Series) -> pl.DataFrame:
+    """A column of text for each field, with null where its value is unknown."""
+    cells = contexts.str.split_exact(_SEPARATOR, len(names) - 1).struct.unnest()
+    return pl.DataFrame(dict(zip(names, cells.select(pl.all().replace("", None)), strict=True)))
+
+
+def tokens_of(names: Sequence[str], contexts: pl.Series) -> list[bytes]:
+    """Each context's tokens. A field's value is parsed once, however many contexts have it."""
+    parts = []
+    for name, cells in zip(names, unpacked(names, contexts), strict=True):
+        distinct, codes = factorise(cells)
+        tokens = [parse_context({name: cell and value_of(cell)}).tokens for cell in distinct]
+        parts.append(pl.Series(tokens, dtype=pl.Binary).gather(codes).to_list())
+    return list(map(b"".join, zip(*parts, strict=True)))
+
+
+def _cells(column: Column) -> tuple[pl.Series, pl.Series]:
+    """The cells in the form of `as_cell`, and how many values each has."""
+    text = _text(column)
+    sizes, lengths = text.is_not_null().cast(pl.Int64), text.str.len_chars()
+    # Only these cells need Python, and only once for each distinct one.
+    if len(special := text.filter(text.str.contains(_AMBIGUOUS)).unique()):
+        splits = not (column.source.typed or column.source.holds_lists)
+        lists = [_entries(cell, splits) for cell in special]
+        sizes = text.replace_strict(special, list(map(len, lists)), default=sizes)
+        longest = [max(map(len, entries), default=0) for entries in lists]
+        lengths = text.replace_strict(special, longest, default=lengths)
+        cells = [as_cell(e[0] if len(e) == 1 else e or None) for e in lists]
+        text = text.replace(special, pl.Series(cells, dtype=pl.String))
+    column.refuse(lengths > LONGEST_TEXT, f"has a text of more than {LONGEST_TEXT:,} characters.")
+    return text, sizes
+
+
+def _text(column: Column) -> pl.Series:
     values, kind = column.values, column.values.dtype
-    if kind.is_numeric():
-        numbers = values.cast(pl.Float64)
-        column.refuse(numbers.is_infinite(), "is not finite. Leave an unknown value empty.")
-        if not kind.is_integer():
-            return numbers
-        return values if kind not in (pl.UInt64, pl.Int128, pl.UInt128) else values.cast(pl.String)
-    if kind == pl.Boolean:
-        return values
+    if kind.is_float():
+        column.refuse(values.is_infinite(), "is not finite. Leave an unknown value empty.")
+        return _numerals(values)
     if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
-        return _checked_lists(column, values.cast(pl.List(pl.String)).list.drop_nulls())
+        lists = pl.DataFrame({"a": values.cast(pl.List(pl.String))})
+        objects = lists.to_struct().struct.json_encode().set(values.is_null(), None)
+        return objects.str.strip_prefix('{"a":').str.strip_suffix("}")
     text = column.text("text, a truth value, a number or a list of texts")
-    if not column.source.typed and column.source.separator != ",":
-        text = text.str.replace(_DECIMAL_COMMA, "$1.$2")
-    lengths = text.str.len_chars()
-    if not text.str.contains(r"^\s*\[|\|").any():
-        column.refuse(lengths > LONGEST_TEXT, f"is longer than {LONGEST_TEXT:,} characters.")
-        return text
-    column.refuse(lengths > 8 * LONGEST_TEXT * MOST_VALUES, "is too long for a list of context.")
-    distinct = text.drop_nulls().unique()
-    lists = pl.Series([_entries(cell) for cell in distinct], dtype=pl.List(pl.String))
-    return _checked_lists(column, text.replace_strict(distinct, lists, default=None))
+    if column.source.separator not in (None, ",") and text.str.contains(_COMMA_NUMBER).any():
+        others = ~(text.str.contains(_COMMA_NUMBER) & look_numeric(text)).fill_null(False)
+        numbers = to_numbers(column.with_values(text.set(others, None)))
+        return text.zip_with(others, _numerals(numbers))
+    return text
 
 
-def _checked_lists(column: Column, lists: pl.Series) -> pl.Series:
-    longest = lists.list.eval(pl.element().str.len_chars()).list.max()
-    column.refuse(longest > LONGEST_TEXT, f"has a text of more than {LONGEST_TEXT:,} characters.")
-    return lists
+def _numerals(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.String).str.strip_suffix(".0").str.replace("e([0-9])", "e+$1")
 
 
-def _entries(cell: str) -> list[str]:
-    """A list as JSON or pandas writes it, or with `|` between its entries."""
-    if cell.lstrip().startswith("["):
-        for parse in (json.loads, ast.literal_eval):
-            with contextlib.suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-                entries = parse(cell.strip())
-                if isinstance(entries, list) and all(isinstance(e, str | int) for e in entries):
-                    return list(map(str, entries))
-    return cell.split("|")
+def _entries(cell: str, splits: bool) -> list[str]:
+    """The entries of a list, as JSON, Python or NumPy prints it, or else those between bars."""
+    entries = _printed_list(cell.strip()) if cell.lstrip().startswith("[") else None
+    if entries is None:
+        entries = list(cell.split("|")) if splits else [cell]
+    return [text for entry in entries if entry is not None and (text := str(entry)).strip()]
+
+
+def _printed_list(text: str) -> list[Any] | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        entries = json.loads(text)
+        return None if any(isinstance(entry, list | dict) for entry in entries) else list(entries)
+    # NumPy prints no commas, so Python would join its texts into one.
+    if _PRINTED_LIST.fullmatch(text):
+        with contextlib.suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [ast.literal_eval(entry) for entry in _ENTRY.findall(text)]
+    return None

@@ -1,7 +1,7 @@
 """Finds a table's header row, and matches its columns to kinrank's column names."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from kinrank.inputs.formats.source import Source, Wanted, fold, listed, shown
@@ -40,6 +40,17 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
     if not best_score[0] and all(re.fullmatch(r"[-+.,\d]*", name) for name in names):
         return Header(0, tuple(str(i + 1) for i in range(len(names))), best, present=False)
     return Header(best_score[0], names, best + 1, present=True)
+
+
+def column_names(option: str, given: object) -> list[str]:
+    """The columns that an option names: none, one, or a list of them."""
+    if given is None:
+        return []
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    # The columns of a pandas frame made from an array are called 0, 1, 2...
+    if not all(isinstance(name, str) or type(name) is int for name in names):
+        raise ValueError(f"{option} must be a column's name or a list of them, not {shown(given)}.")
+    return [str(name) for name in names]
 
 
 def renamed(defaults: Wanted, columns: Mapping[str, str | None] | None) -> Wanted:

@@ -9,29 +9,44 @@ import polars as pl
 
 from kinrank.inputs.formats.header import MAX_COLUMNS
 from kinrank.inputs.formats.lines import numbered_lines
-from kinrank.inputs.formats.source import Source
+from kinrank.inputs.formats.nested import as_text, object_fields
+from kinrank.inputs.formats.source import Source, fold
 
 _BATCH_LINES = 20_000
 
 
-def open_json_lines(path: Path, name: str) -> Source:
-    keys: dict[str, None] = {}
-    # A key may first appear on the last line.
-    for row in _objects(path, name):
-        keys.update(dict.fromkeys(row))
-        if len(keys) > MAX_COLUMNS:
-            break
-    headers = tuple(keys)
+def open_json_lines(path: Path, name: str, nested: str | None) -> Source:
+    headers = _keys(_objects(path, name))
+    parents = [header for header in headers if fold(header) == nested]
+
+    def objects() -> Iterator[dict[str, object]]:
+        for row in _objects(path, name):
+            for parent in parents:
+                row.update(object_fields(parent, row.pop(parent, None)))
+            yield row
+
+    if parents and not set(spread := _keys(objects())) <= set(headers):
+        headers = spread
 
     def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
-        objects = _objects(path, name)
-        while rows := list(islice(objects, _BATCH_LINES)):
+        remaining = objects()
+        while rows := list(islice(remaining, _BATCH_LINES)):
             yield [
-                pl.Series([_text(row.get(headers[number])) for row in rows], dtype=pl.String)
+                pl.Series([as_text(row.get(headers[number])) for row in rows], dtype=pl.String)
                 for number in numbers
             ]
 
-    return Source(name, headers, read, lambda record: f"line {record + 1}")
+    return Source(name, headers, read, lambda record: f"line {record + 1}", holds_lists=True)
+
+
+def _keys(rows: Iterator[dict[str, object]]) -> tuple[str, ...]:
+    keys: dict[str, None] = {}
+    # A key may first appear on the last line.
+    for row in rows:
+        keys.update(dict.fromkeys(row))
+        if len(keys) > MAX_COLUMNS:
+            break
+    return tuple(keys)
 
 
 def _objects(path: Path, name: str) -> Iterator[dict[str, object]]:
@@ -46,11 +61,3 @@ def _objects(path: Path, name: str) -> Iterator[dict[str, object]]:
                 'object on each line, such as {"id": 7, "price": 2.5}.'
             )
         yield row
-
-
-def _text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if value != value:  # NaN, which Python writes for an empty cell of pandas.
-        return None
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)

@@ -20,15 +20,18 @@ _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PACKED_STARTS = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 
 
-def open_source(source: object, wanted: Wanted) -> Source:
-    """Open a path or a table. The `wanted` names distinguish the header from a title above it."""
+def open_source(source: object, wanted: Wanted, nested: str | None = None) -> Source:
+    """Open a path or a table. The `wanted` names distinguish the header from a title above it.
+
+    If the column called `nested` holds objects, a column for each of their fields replaces it.
+    """
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         with _as_value_error(name):
-            opened = _open_file(Path(name).absolute(), name, wanted)
+            opened = _open_file(Path(name).absolute(), name, wanted, nested)
     else:
         with _as_value_error("the table"):
-            opened = open_frame(source)
+            opened = open_frame(source, nested)
     if len(opened.headers) > MAX_COLUMNS:
         raise ValueError(
             f"{opened.name} has more than {MAX_COLUMNS:,} columns, the limit. Remove some."
@@ -41,7 +44,7 @@ def open_source(source: object, wanted: Wanted) -> Source:
     return replace(opened, read=read)
 
 
-def _open_file(path: Path, name: str, wanted: Wanted) -> Source:
+def _open_file(path: Path, name: str, wanted: Wanted, nested: str | None) -> Source:
     if path.is_dir():
         raise ValueError(f"{name} is a folder. Give the path of one file.")
     if not path.exists():
@@ -51,14 +54,14 @@ def _open_file(path: Path, name: str, wanted: Wanted) -> Source:
     with path.open("rb") as file:
         start = file.read(256)
     if start.startswith(b"PAR1") or path.suffix.lower() == ".parquet":
-        return open_parquet(path, name)
+        return open_parquet(path, name, nested)
     if start.startswith(_WORKBOOK_STARTS):
         return open_workbook(path, name, wanted)
     if start.startswith(_PACKED_STARTS):
         raise ValueError(f"{name} is compressed. Unpack it first, or save it as Parquet.")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     if is_json or start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b'{"'):
-        return open_json_lines(path, name)
+        return open_json_lines(path, name, nested)
     return open_delimited(path, name, wanted)
 
 

@@ -47,6 +47,7 @@ class Source:
     read: Callable[[list[int]], Iterator[list[pl.Series]]]
     place: Callable[[int], str] = counted_row
     typed: bool = False
+    holds_lists: bool = False  # Whether the format has lists, although it is not typed.
     has_header: bool = True
     separator: str | None = None
     index: tuple[int, ...] = ()  # The columns that were a pandas frame's named index.

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kinrank.inputs.cells.numbers import decimal_mark
 from kinrank.inputs.cells.values import plain_ids, to_whole_ids
+from kinrank.inputs.formats.header import column_names
 from kinrank.inputs.formats.opening import open_source
 from kinrank.inputs.formats.source import Column, Source, fold, listed, shown
 from kinrank.inputs.tables.features import (
@@ -146,7 +147,8 @@ def read_items(
     """
     if not isinstance(id, str | None):
         raise ValueError(f"id must be a column's name, not {shown(id)}.")
-    numeric, categorical = _names("features", features), _names("categories", categories)
+    numeric = column_names("features", features)
+    categorical = column_names("categories", categories)
     wanted = {name: [name] for name in numeric + categorical}
     table = open_source(source, wanted | {"": _ID_NAMES if id is None else [id]})
     key = _id_column(table, id)
@@ -198,16 +200,6 @@ def read_items(
         "unnamed, so not used": [f"column {number + 1}" for number in unused],
     }
     return Items(ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles)
-
-
-def _names(option: str, given: object) -> list[str]:
-    if given is None:
-        return []
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    # The columns of a pandas frame made from an array are called 0, 1, 2...
-    if not all(isinstance(name, str) or type(name) is int for name in names):
-        raise ValueError(f"{option} must be a column's name or a list of them, not {shown(given)}.")
-    return [str(name) for name in names]
 
 
 def _id_column(table: Source, name: str | None) -> int:

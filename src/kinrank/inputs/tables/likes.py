@@ -65,7 +65,7 @@ def _read(
     if table.find(*wanted["clicked"]) is None:
         return read_ratings(source, columns=columns)
     if table.find(*wanted["rating"]) is None:
-        return read_log(source, columns=columns)
+        return read_log(source, columns=columns, context=[])
     if threshold is None:
         raise ValueError(
             f"{table.name} has both ratings and clicks. Give a threshold to use the ratings, "

@@ -1,12 +1,12 @@
 """Who likes what, and what else is known of each person."""
 
-import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from kinrank.inputs.cells.contexts import context_of, to_contexts
+from kinrank.inputs.cells.contexts import to_contexts, unpacked, value_of
 from kinrank.inputs.cells.values import to_booleans, to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
@@ -15,10 +15,12 @@ from kinrank.inputs.tables.items import UNNAMED
 from kinrank.inputs.tables.log import LOG_COLUMNS
 from kinrank.inputs.tables.ratings import MAX_RATINGS, RATING_COLUMNS, read_ratings
 from kinrank.inputs.tables.svd import default_threshold
+from kinrank.inputs.warning import warn
 
 MAX_PEOPLE = 5_000_000
 
 _PERSON = [*RATING_COLUMNS["user"], "id"]
+_LIKE_COLUMNS = {**RATING_COLUMNS, "clicked": [*LOG_COLUMNS["clicked"], "liked"]}
 
 
 def read_likes(
@@ -29,24 +31,38 @@ def read_likes(
     In ratings a like is a rating above the threshold, and in a click log it is a click. In any
     other table each row is one.
     """
-    wanted = renamed({**RATING_COLUMNS, "clicked": LOG_COLUMNS["clicked"]}, columns)
+    wanted = renamed(_LIKE_COLUMNS, columns)
+    mapped = [ours for ours, theirs in (columns or {}).items() if theirs is not None]
     table = open_source(source, wanted)
     if not table.has_header and len(table.headers) == 2:
         table.require(*wanted["user"], fix="")
-    if not table.has_header or "rating" in (columns or {}) or table.find("rating") is not None:
+    has_ratings = "rating" in mapped or table.find(*wanted["rating"]) is not None
+    if not table.has_header or (has_ratings and "clicked" not in mapped):
         ratings = read_ratings(source, columns=columns)
         threshold = default_threshold(ratings) if threshold is None else threshold
         pairs = ratings.frame.select("user", "item", liked=pl.col("rating") > threshold)
         lack = f"no rating above the threshold of {threshold:g}"
     else:
         if threshold is not None:
-            raise ValueError(f"threshold is for ratings, and {table.name} has no column 'rating'.")
-        numbers = match_columns(table, wanted, required=["user", "item"])
-        user, item, *clicked = table.whole(list(numbers.values()), limit=MAX_RATINGS)
+            raise ValueError(f"threshold is for ratings, and {table.name} is not read as ratings.")
+        numbers = match_columns(table, {**wanted, "rating": []}, ["user", "item", *mapped])
+        read = table.whole(list(numbers.values()), limit=MAX_RATINGS)
+        if "clicked" in numbers:  # A log's anonymous visitors are not people with tastes.
+            named = read[0].values.is_not_null()
+            read = [
+                replace(
+                    column, values=column.values.filter(named), records=column.records.filter(named)
+                )
+                for column in read
+            ]
+        user, item, *clicked = read
         ids = {"user": to_whole_ids(user), "item": to_whole_ids(item)}
         rows = pl.DataFrame(ids).cast(pl.String)
         rows = rows.with_columns(liked=to_booleans(clicked[0]) if clicked else True)
-        pairs, lack = rows.group_by("user", "item").agg(pl.col("liked").any()), "no click"
+        pairs, lack = (
+            rows.group_by("user", "item").agg(pl.col("liked").any()),
+            "no click by a known user",
+        )
     if not pairs["liked"].any():
         raise ValueError(f"{table.name} has {lack}, so no one likes anything.")
     return pairs
@@ -64,7 +80,8 @@ def read_attributes(source: object, people: pl.Series) -> dict[str, dict[str, An
     user, *attributes = table.whole([key, *others], limit=MAX_PEOPLE)
     ids = to_whole_ids(user).cast(pl.String)
     user.refuse(~ids.is_first_distinct(), "is in the table twice. Keep one of the rows.")
-    contexts = to_contexts({column.header: column for column in attributes})
+    names = [column.header for column in attributes]
+    contexts = to_contexts(names, attributes)
     wanted = ids.is_in(people.implode())
     if not wanted.any():
         raise ValueError(
@@ -73,6 +90,6 @@ def read_attributes(source: object, people: pl.Series) -> dict[str, dict[str, An
         )
     if missing := len(people) - int(wanted.sum()):
         message = f"{table.name} lacks {missing:,} of the {len(people):,} people in the likes"
-        warnings.warn(f"{message}, whose attributes count as unknown.", stacklevel=3)
-    rows = zip(ids.filter(wanted), contexts.filter(wanted), strict=True)
-    return {id: context_of(text) or {} for id, text in rows}
+        warn(f"{message}, whose attributes count as unknown.")
+    rows = zip(ids.filter(wanted), unpacked(names, contexts.filter(wanted)).to_dicts(), strict=True)
+    return {id: {name: value_of(cell) for name, cell in row.items() if cell} for id, row in rows}

@@ -1,0 +1,39 @@
+"""Finds the columns of a click log that hold context."""
+
+import re
+from collections.abc import Sequence
+
+from kinrank.inputs.formats.source import Source, fold, shown
+
+CONTEXT = "context"
+
+_PREFIXED = re.compile(rf"\s*{CONTEXT}\s*\.(.+)", re.IGNORECASE | re.DOTALL)
+
+
+def header_of(field: str) -> str:
+    return f"{CONTEXT}.{field}"
+
+
+def context_columns(table: Source, named: Sequence[str]) -> dict[str, int]:
+    """Map each field of the context to its column's number.
+
+    A named column's field is spelled as the caller spelled it, which is how their requests do.
+    """
+    prefixed = {n: field for n, header in enumerate(table.headers) if (field := _field(header))}
+    fields: dict[int, str] = {}
+    for name in named:
+        if not (prefixed and fold(name) == CONTEXT and table.find(name) is None):
+            number = table.require(name, header_of(name), fix="Add it, or correct context.")
+            fields.setdefault(number, _field(name) or name)
+    numbers: dict[str, int] = {}
+    for number, field in (fields | prefixed | fields).items():
+        if (twin := numbers.setdefault(field, number)) != number:
+            raise ValueError(
+                f"{table.name}: columns {twin + 1} and {number + 1} both hold the context field "
+                f"{shown(field)}. Rename or remove one."
+            )
+    return numbers
+
+
+def _field(header: str) -> str | None:
+    return match[1].strip() if (match := _PREFIXED.fullmatch(header)) else None
