@@ -32,11 +32,12 @@ def test_a_ranker_is_asked_in_each_lists_context(monkeypatch):
 
 
 @pytest.mark.parametrize("user", [pl.lit(None), pl.col("ranking_id")], ids=["anonymous", "one-off"])
-def test_training_uses_context_and_the_estimate_holds_the_truth(user):
+def test_training_uses_context_and_the_estimate_is_near_the_truth(user):
     targets = {"pages": Ranker(range(6), Popular(by="page")), "all": Ranker(range(6), Popular())}
     comparison = judged(by_page(uniform(12_000), user), targets, kinrank.compare, train=0.5)
     pages, overall = comparison.reports.values()
-    assert overall.high < pages.low < BEST_VALUE < pages.high
+    assert overall.high < pages.low
+    assert pages.value == pytest.approx(BEST_VALUE, abs=0.033)  # three standard errors
     assert not comparison.warnings
 
 

@@ -137,6 +137,14 @@ def test_bad_context_is_named(extra, context, cause):
         read_log(pl.DataFrame(rows([extra])), context=context).to_polars()
 
 
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("cell", ["1,234.5", "1.234,5", "1\xa0234,5"])
+def test_a_number_may_have_groups_of_thousands(write, separator, cell):
+    lines = [["position", "item", "clicked", "context.n"], ["1", "a", "0", f'"{cell}"']]
+    log = read_log(write("\n".join(map(separator.join, lines))))
+    assert tokens(log) == expected([{"n": 1234.5}])
+
+
 def test_a_comma_that_may_group_thousands_is_refused(write):
     with pytest.raises(ValueError, match=r"line 2.*ambiguous"):
         read_log(write("position;item;clicked;context.n\n1;a;0;1,234\n")).to_polars()

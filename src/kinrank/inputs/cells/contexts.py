@@ -20,7 +20,9 @@ from kinrank.inputs.context import LONGEST_TEXT, MOST_FIELDS, MOST_VALUES, parse
 from kinrank.inputs.formats.source import Column, shown
 
 _SEPARATOR = "\x1f"  # `as_cell` escapes every control character, so no cell holds this one.
-_COMMA_NUMBER = r"^[-+]?[0-9.]*,[0-9.,]*$"
+_COMMA_NUMBER = "^[-+]?[0-9. \u00a0\u202f]*,[0-9.,]*$"
+# Where commas separate the cells, one inside a cell is part of a number only in these forms.
+_GROUPED_NUMBER = "^[-+]?[0-9]+((,[0-9]{3})+[.]|([. \u00a0\u202f][0-9]{3})+,)[0-9]+$"
 # Text that a reader could take for a list or a number, or a spreadsheet for a formula.
 _AMBIGUOUS = rf"^[\s\[=@]|^[-+].*[^-+.0-9eE]|[|\x00-\x1f]|{_COMMA_NUMBER}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -104,8 +106,9 @@ def _text(column: Column) -> pl.Series:
         objects = lists.to_struct().struct.json_encode().set(values.is_null(), None)
         return objects.str.strip_prefix('{"a":').str.strip_suffix("}")
     text = column.text("text, a truth value, a number or a list of texts")
-    if column.source.separator not in (None, ",") and text.str.contains(_COMMA_NUMBER).any():
-        others = ~(text.str.contains(_COMMA_NUMBER) & look_numeric(text)).fill_null(False)
+    form = _GROUPED_NUMBER if column.source.separator == "," else _COMMA_NUMBER
+    if column.source.separator and text.str.contains(form).any():
+        others = ~(text.str.contains(form) & look_numeric(text)).fill_null(False)
         numbers = to_numbers(column.with_values(text.set(others, None)))
         return text.zip_with(others, _numerals(numbers))
     return text

@@ -73,7 +73,7 @@ class Log:
         """
         if isinstance(rows, bool) or not isinstance(rows, int) or rows < 1:
             raise ValueError(f"rows must be a whole number from 1, not {rows!r}.")
-        return map(self._presented, self._batches(rows))
+        return (self._presented(frame) for frame in self._batches(rows))
 
     def _presented(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self._context:
