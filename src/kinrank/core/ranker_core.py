@@ -240,6 +240,10 @@ class RankerCore:
         batch.note_clicks(self._fingerprints)
         batch.learn(self._catalog, self._users, self._engine)
 
+    def check_traffic(self) -> None:
+        """Let the model warn if it suits the users that it has learned from poorly."""
+        self._engine.model.check_traffic()
+
     def click_digests(self) -> Ints:
         """A sample of the clicked lists that were learned: see `Fingerprints`."""
         return self._fingerprints.digests()
@@ -255,6 +259,8 @@ class RankerCore:
         number, dropped = (number, NOBODY) if newcomer is None else users.plan_arrival()
         clicks = self._fingerprints.count
         run_to_completion(self._store_round, newcomer, number, dropped, clicks, click)
+        if newcomer is not None:
+            self.check_traffic()
 
     def _store_round(
         self, newcomer: Id | None, number: int, dropped: int, clicks: int, click: Click | None

@@ -156,6 +156,8 @@ def _mixture(model: _Fields, users: int, items: int, features: int) -> Arrays:
     clusters, noise = population.at("clusters"), population.at("clusters.noise")
     size, used = int(basis.number("count")), int(clusters.number("used"))
     dim, coordinate = len(population.rows("precision")), np.arange(size)
+    members = _members(population, users, size, dim)
+    subclusters = members["subclusters"]
     return {
         "rounds": tree.number("rounds"),
         "log_decay": population.number("clock"),
@@ -172,9 +174,11 @@ def _mixture(model: _Fields, users: int, items: int, features: int) -> Arrays:
         "clusters/count": clusters.number("used"),
         "clusters/ages": clusters.rows("ages", used),
         **_within("subclusters", _messages(clusters.rows("halves", 2 * used), size)),
+        "subclusters/sizes": (subclusters == np.arange(2 * used)[:, None]).sum(axis=1),
         "subclusters/surprisals": clusters.rows("surprises", 2 * used),
         **_within("anonymous", _messages(tree.rows("crowd")[None], size)),
-        **_within("users", _members(population, users, size, dim)),
+        "anonymous/borrowed_precision": np.zeros(size),
+        **_within("users", members),
         "user_prior/precision": population.rows("precision", size),
         **_within("user_prior/variance", _variances(tree.at("priors.users"), size)),
         **_within("cluster_prior", _prior(clusters.at("prior"), size)),

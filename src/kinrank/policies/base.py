@@ -57,6 +57,9 @@ class Model(Struct):
     def check_features(self, vectors: Floats) -> None:
         """Warn if the model would make poor use of the features of items about to be added."""
 
+    def check_traffic(self) -> None:
+        """Warn, once, if the model suits its users poorly. Each new user brings a call."""
+
     def variables(self, sizes: Sizes) -> Variables:
         """Declare all that was learned. The names and meanings are part of the model file."""
         raise NotImplementedError

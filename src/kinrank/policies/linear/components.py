@@ -153,13 +153,35 @@ class Components(Sharing):
 
     @kernel
     def forget(self, user: int) -> None:
-        if self.cluster_of[user] == ABSENT:
-            return
+        if self.cluster_of[user] != ABSENT:
+            self._isolate(user)
+            self.population.subtract(self.users, user)
+            self._remove(user)
+
+    @kernel
+    def retire(self, user: int) -> None:
+        """The user's data stay in everyone's, and in their cluster's if it has other members."""
+        if self.cluster_of[user] != ABSENT:
+            former = self._isolate(user)
+            if former != ABSENT:
+                self.clusters.absorb(former, self.users, user, 1.0)
+            self._remove(user)
+
+    @kernel
+    def _isolate(self, user: int) -> int:
+        """Cut all of a user's edges. Returns the cluster that they left last, or `ABSENT`."""
+        former = ABSENT
         while self.graph.first[user] != END:
-            self._cut(self.graph.first[user])
-        # The user is now a cluster alone.
+            former = self.cluster_of[user]
+            # Of two equal parts, the arc's target leaves. That has to be the user, so that the data
+            # of retired users stay with the others.
+            self._cut(self.graph.first[user] ^ 1)
+        return former
+
+    @kernel
+    def _remove(self, user: int) -> None:
+        """Clear a user who is a cluster alone."""
         cluster = self.cluster_of[user]
-        self.population.subtract(self.users, user)
         self.users.clear(user)
         self.clusters.clear(cluster)
         self.cluster_of[user] = ABSENT

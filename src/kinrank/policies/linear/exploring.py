@@ -66,6 +66,10 @@ class Linear(Model):
     def forget(self, user: int) -> None:
         self.sharing.forget(user)
 
+    @kernel
+    def retire(self, user: int) -> None:
+        self.sharing.retire(user)
+
 
 class Sampled(Linear):
     """Scores x·θ, for one θ drawn from N(V⁻¹f, exploration·V⁻¹)."""

@@ -36,6 +36,10 @@ class Sharing(Struct):
     def forget(self, user: int) -> None:
         pass
 
+    @kernel
+    def retire(self, user: int) -> None:
+        pass
+
     def variables(self, sizes: Sizes) -> Variables:
         raise NotImplementedError
 
@@ -114,3 +118,7 @@ class Separate(Sharing):
     @kernel
     def forget(self, user: int) -> None:
         self.totals.erase(user + 1)
+
+    @kernel
+    def retire(self, user: int) -> None:
+        self.totals.clear(user + 1)

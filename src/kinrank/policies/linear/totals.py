@@ -79,6 +79,10 @@ class Totals(Struct):
         self.catch_up(EVERYONE)
         self.catch_up(slot)
         add_scaled(self.sums[EVERYONE], self.sums[slot], -1.0)
+        self.clear(slot)
+
+    @kernel
+    def clear(self, slot: int) -> None:
         fill(self.sums[slot], 0.0)
 
     @kernel

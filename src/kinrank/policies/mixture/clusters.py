@@ -15,6 +15,7 @@ from kinrank.policies.mixture.noise import Noise
 from kinrank.policies.state import Variables, array, number, within
 
 MOST_CLUSTERS = 32  # every ranking weighs every cluster, so this bounds its cost
+MOST_MEMBERS = 2**50  # in a stored subcluster, so that their sum cannot overflow
 # The log of the Chinese restaurant process's concentration, when one user is assigned. It stands
 # against ln(size) for joining a cluster, and is low so that a lone user needs evidence to leave.
 LOG_FOUNDING_WEIGHT = -4.0
@@ -36,7 +37,7 @@ class Clusters(Struct):
     noise: Noise
     used: int = 0  # slots from here on are empty
     messages: Floats  # (2·slots) each subcluster's members' shares, summed
-    sizes: Ints  # (2·slots,) each subcluster's members
+    sizes: Ints  # (2·slots,) each subcluster's members, the retired ones included
     surprisals: Floats  # (2·slots,) their surprisals, summed
     ages: Ints  # (slots,) sweeps since the members were divided between subclusters at random
     factors: Floats  # (slots) of each cluster's posterior precision
@@ -70,10 +71,10 @@ class Clusters(Struct):
         yield array("clusters/ages", self.ages[: self.used], low=0)
         count = 2 * self.used
         yield from within("subclusters", message_variables(self.messages[:count], coordinates))
+        yield array("subclusters/sizes", self.sizes[:count], 0, MOST_MEMBERS)
         yield array("subclusters/surprisals", self.surprisals[:count])
 
-    def rebuild(self, sizes: Ints) -> None:
-        self.sizes[:] = sizes
+    def rebuild(self) -> None:
         for cluster in range(self.used):
             self.refresh(cluster)
 
@@ -88,6 +89,15 @@ class Clusters(Struct):
         while slot < self.used and self.size(slot):
             slot += 1
         return slot
+
+    @kernel
+    def largest(self) -> int:
+        """The cluster with the most members, or the first slot if there are none."""
+        largest = 0
+        for cluster in range(self.used):
+            if self.size(cluster) > self.size(largest):
+                largest = cluster
+        return largest
 
     @kernel
     def sum_messages(self, cluster: int) -> None:
@@ -175,6 +185,16 @@ class Clusters(Struct):
             if chances[cluster] > 0 and left >= 0:
                 chosen, left = cluster, left - chances[cluster]
         return chosen
+
+    @kernel
+    def take_largest(self) -> int:
+        """As `draw`, for a user whose data are to have no say."""
+        largest = self.largest()
+        fill(self.chances, 0.0)
+        self.chances[largest] = 1.0
+        if self.size(largest) == 0:
+            self.ages[largest] = 0
+        return largest
 
     @kernel
     def second_subcluster_chance(self, cluster: int, share: Floats) -> float:

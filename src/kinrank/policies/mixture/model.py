@@ -25,6 +25,7 @@ from kinrank.policies.mixture.batch import BATCH_SIZE, Batch
 from kinrank.policies.mixture.exploration import Exploration
 from kinrank.policies.mixture.offsets import Offsets
 from kinrank.policies.mixture.population import Population
+from kinrank.policies.mixture.returns import Returns
 from kinrank.policies.mixture.sweep import Sweep
 from kinrank.policies.state import Sizes, Variables, number, within
 from kinrank.policies.visit import ANONYMOUS
@@ -41,6 +42,7 @@ class Mixture(Model):
     population: Population
     offsets: Offsets
     sweep: Sweep
+    returns: Returns
     rounds: float = 0.0
     # The rest is work space. The last estimate is kept, since feedback often follows its ranking.
     estimated_user: int = NO_ONE
@@ -78,7 +80,9 @@ class Mixture(Model):
         self._absorb(user, observations, stays)
         # 4. Update the user's cluster, or draw one by how well each explains the user's data.
         if user != ANONYMOUS:
-            population.members.rounds[user] += is_round
+            if is_round:
+                self.returns.note(population.members.rounds[user])
+                population.members.rounds[user] += 1
             if stays:
                 population.store(user)
             else:
@@ -130,6 +134,7 @@ class Mixture(Model):
         population, noise = self.population, self.population.clusters.noise
         noise.refit()
         self.sweep.priors.refit(population, self.basis)
+        population.refit_anonymous()
         self.offsets.refit(noise, population.diversity(self.basis.varies))
 
     @kernel
@@ -141,9 +146,14 @@ class Mixture(Model):
 
     @kernel
     def forget(self, user: int) -> None:
-        self.estimated_user = NO_ONE
         if self.population.has(user):
             self.population.unassign(user)
+        self.retire(user)
+
+    @kernel
+    def retire(self, user: int) -> None:
+        """The user's share stays in their cluster, where they still count as a member."""
+        self.estimated_user = NO_ONE
         self.population.members.clear(user)
 
     @classmethod
@@ -154,6 +164,7 @@ class Mixture(Model):
             population=Population.empty(basis.dim),
             offsets=Offsets.empty(),
             sweep=Sweep.empty(basis.dim),
+            returns=Returns(),
             taste=np.zeros(basis.dim),
             exploration=Exploration.empty(basis.dim, basis.centre.size),
             batch=Batch.empty(basis.dim),
@@ -168,6 +179,9 @@ class Mixture(Model):
 
     def check_features(self, vectors: Floats) -> None:
         self.basis.warn_if_projected_at_random(vectors)
+
+    def check_traffic(self) -> None:
+        self.returns.warn_if_rare()
 
     def variables(self, sizes: Sizes) -> Variables:
         coordinates = self.basis.count

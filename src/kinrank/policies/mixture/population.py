@@ -27,15 +27,22 @@ from kinrank.policies.mixture.batch import Batch
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS, Clusters, normalise
 from kinrank.policies.mixture.gaussian_level import GaussianLevel, message_variables
 from kinrank.policies.mixture.members import ABSENT, Members
-from kinrank.policies.state import POSITIVE, Variables, array, number, within
+from kinrank.policies.state import POSITIVE, Variables, array, number, require, within
 from kinrank.policies.visit import ANONYMOUS
 
 # A user's cluster is drawn again when their rounds have grown by this factor. A draw costs one
 # factorisation for each cluster, and a few more rounds seldom change it.
 GROWTH_BETWEEN_DRAWS = 1.3
+# The evidence treats clicks as Gaussian, which is far from true of a few. It would make clusters of
+# those who happened to click, and of those who did not. So a user goes to the largest cluster until
+# they have examined enough items to expect this many clicks, whatever they did click.
+LEAST_EXPECTED_CLICKS = 3.0
 # Anonymous visitors are a sample of all users, so their mean taste lies nearer the users' mean than
 # one cluster's does. Their prior's precision is a cluster's times 1 + users, up to this factor.
 MOST_ANONYMOUS_PRECISION = 10.0
+# Beyond that many users, their prior also takes on the precision of the users' data, unless the log
+# odds that anonymous visitors have another taste exceed this.
+ANONYMOUS_DIFFER_ABOVE = 3.0
 
 NO_CLUSTER = -1
 
@@ -44,8 +51,9 @@ class Population(Struct):
     members: Members
     clusters: Clusters
     anonymous: Floats  # the message of all anonymous visitors' data
+    borrowed_precision: Floats  # (d,) what the users' data add to those visitors' prior
     precision: Floats  # (d,) of users' tastes about their cluster's mean
-    count: int = 0  # of members
+    count: int = 0  # of members, the retired ones included
     end: int = 0  # no member has this number or a higher one
     log_decay: float = 0.0  # −ln of the weight that the first data still have
     # Splits and merges renumber subclusters without visiting their users. Each sweep is a
@@ -65,6 +73,7 @@ class Population(Struct):
             members=Members.empty(dim),
             clusters=Clusters.empty(dim),
             anonymous=cholesky.matrices(dim=dim),
+            borrowed_precision=np.zeros(dim),
             precision=np.ones(dim),
             moved=np.arange(2 * MOST_CLUSTERS),
             prior=GaussianLevel.empty(dim),
@@ -84,6 +93,7 @@ class Population(Struct):
         yield number("log_decay", self, "log_decay", low=0)
         yield from self.clusters.variables(coordinates)
         yield from within("anonymous", message_variables(self.anonymous[None], coordinates))
+        yield array("anonymous/borrowed_precision", self.borrowed_precision[:coordinates], low=0)
         yield array("user_prior/precision", self.precision[:coordinates], low=POSITIVE)
         yield from within("users", self.members.variables(users, coordinates, self.log_decay))
         last = 2 * self.clusters.used - 1
@@ -93,9 +103,12 @@ class Population(Struct):
     def rebuild(self, users: int, coordinates: int) -> None:
         subclusters = self.members.subclusters[:users]
         present = subclusters != ABSENT
-        self.count, self.end = int(present.sum()), users
+        sizes = self.clusters.sizes
+        known = np.bincount(subclusters[present], minlength=len(sizes))
+        require(np.all(known <= sizes), "subclusters/sizes leaves out some users")
+        self.count, self.end = int(sizes.sum()), users
         self.members.rebuild(present, coordinates)
-        self.clusters.rebuild(np.bincount(subclusters[present], minlength=2 * MOST_CLUSTERS))
+        self.clusters.rebuild()
 
     @inlined
     def has(self, user: int) -> bool:
@@ -129,9 +142,27 @@ class Population(Struct):
             copy(self.anonymous, self.message)
             copy(self.clusters.prior.precision, prior.precision)
             multiply(prior.precision, min(1.0 + self.count, MOST_ANONYMOUS_PRECISION))
+            add_scaled(prior.precision, self.borrowed_precision, 1.0)
             prior.factorise(self.message, self.factor)
         prior.estimate(self.message, self.factor, taste)
         return cluster
+
+    @kernel
+    def refit_anonymous(self) -> None:
+        """Decide whether what is known of the users' mean taste holds for anonymous visitors."""
+        prior, clusters, borrowed = self.prior, self.clusters, self.borrowed_precision
+        fill(borrowed, 0.0)
+        if self.count < MOST_ANONYMOUS_PRECISION:
+            return
+        self.estimate(ANONYMOUS, self.work)
+        apart = prior.evidence(self.message, self.factor, clusters.noise.variance)
+        for subcluster in range(2 * clusters.used):
+            for j in range(borrowed.size):
+                borrowed[j] += max(clusters.messages[subcluster, j, j], 0.0)
+        self.estimate(ANONYMOUS, self.work)
+        alike = prior.evidence(self.message, self.factor, clusters.noise.variance)
+        if apart - alike > ANONYMOUS_DIFFER_ABOVE:
+            fill(borrowed, 0.0)
 
     @kernel
     def load(self, user: int) -> None:
@@ -225,8 +256,11 @@ class Population(Struct):
         copy(self.precision, self.prior.precision)
         self.prior.factorise(self.message, self.factor)
         self.prior.marginalise(self.message, self.factor, self.share)
-        cluster = clusters.draw(self.share, rng)
-        chance = clusters.second_subcluster_chance(cluster, self.share)
+        if self.message[0, 0] * clusters.noise.rate < LEAST_EXPECTED_CLICKS:
+            cluster, chance = clusters.take_largest(), 0.5
+        else:
+            cluster = clusters.draw(self.share, rng)
+            chance = clusters.second_subcluster_chance(cluster, self.share)
         side = rng.random() < chance
         members.surprisals[user] = -math.log(chance if side else 1 - chance)
         members.subclusters[user], members.generations[user] = 2 * cluster + side, self.generation
@@ -254,3 +288,4 @@ class Population(Struct):
         self.clusters.decay(factor)
         self.clusters.noise.decay(factor)
         multiply(self.anonymous, factor)
+        multiply(self.borrowed_precision, factor)
