@@ -56,3 +56,29 @@ def play(ranker, rounds, seed=0, users=("ann", "bob", 3, None), k=3):
 def same(first, second, users=("ann", "bob", 3, None, "stranger")):
     """Whether two rankers estimate alike, up to rounding."""
     return all(first.predict(u) == pytest.approx(second.predict(u), abs=1e-9) for u in users)
+
+
+class OneTaste:
+    """A shelf on which all users have the same attractions, whose mean is `rate`."""
+
+    def __init__(self, features, rate):
+        rng = np.random.default_rng(0)
+        self.vectors = rng.random((100, features))
+        appeal = self.vectors @ rng.normal(size=features)
+        appeal = np.exp(0.8 * appeal / appeal.std())
+        self.attractions = rate * appeal / appeal.mean()
+
+    def serve(self, ranker, users):
+        """Show each user one list, which they read as a cascade."""
+        rng = np.random.default_rng(1)
+        for user in users:
+            ranking = ranker.rank(user, 4)
+            clicks = [item for item in ranking.items if rng.random() < self.attractions[item]]
+            ranker.feedback(ranking, clicks[0] if clicks else None)
+        return ranker
+
+    def quality(self, ranker, user):
+        """The click rate of a user's lists, over that of the best list."""
+        lists = [list(ranker.rank(user, 4).items) for _ in range(300)]
+        rate = 1 - np.prod(1 - self.attractions[lists], axis=1).mean()
+        return rate / (1 - np.prod(1 - np.sort(self.attractions)[-4:]))

@@ -91,15 +91,6 @@ class Clusters(Struct):
         return slot
 
     @kernel
-    def largest(self) -> int:
-        """The cluster with the most members, or the first slot if there are none."""
-        largest = 0
-        for cluster in range(self.used):
-            if self.size(cluster) > self.size(largest):
-                largest = cluster
-        return largest
-
-    @kernel
     def sum_messages(self, cluster: int) -> None:
         """Put a cluster's whole message in `message`."""
         copy(self.messages[2 * cluster], self.message)
@@ -188,12 +179,13 @@ class Clusters(Struct):
 
     @kernel
     def take_largest(self) -> int:
-        """As `draw`, for a user whose data are to have no say."""
-        largest = self.largest()
+        """As `draw`, but choose the cluster with the most members for certain."""
+        largest = 0
+        for cluster in range(self.used):
+            if self.size(cluster) > self.size(largest):
+                largest = cluster
         fill(self.chances, 0.0)
         self.chances[largest] = 1.0
-        if self.size(largest) == 0:
-            self.ages[largest] = 0
         return largest
 
     @kernel

@@ -33,9 +33,11 @@ from kinrank.policies.visit import ANONYMOUS
 # A user's cluster is drawn again when their rounds have grown by this factor. A draw costs one
 # factorisation for each cluster, and a few more rounds seldom change it.
 GROWTH_BETWEEN_DRAWS = 1.3
-# The evidence treats clicks as Gaussian, which is far from true of a few. It would make clusters of
-# those who happened to click, and of those who did not. So a user goes to the largest cluster until
-# they have examined enough items to expect this many clicks, whatever they did click.
+# The evidence treats a user's clicks as Gaussian, which is far from true of a few. It favours a
+# cluster of those who happened to click and one of those who did not, by an error that adds up over
+# the users. So among many users, data choose a cluster only once they cover enough items to
+# expect a few clicks. The clicks themselves are not counted, since that would sort users by luck.
+MANY_USERS = 100
 LEAST_EXPECTED_CLICKS = 3.0
 # Anonymous visitors are a sample of all users, so their mean taste lies nearer the users' mean than
 # one cluster's does. Their prior's precision is a cluster's times 1 + users, up to this factor.
@@ -256,7 +258,8 @@ class Population(Struct):
         copy(self.precision, self.prior.precision)
         self.prior.factorise(self.message, self.factor)
         self.prior.marginalise(self.message, self.factor, self.share)
-        if self.message[0, 0] * clusters.noise.rate < LEAST_EXPECTED_CLICKS:
+        expected_clicks = self.message[0, 0] * clusters.noise.rate
+        if self.count >= MANY_USERS and expected_clicks < LEAST_EXPECTED_CLICKS:
             cluster, chance = clusters.take_largest(), 0.5
         else:
             cluster = clusters.draw(self.share, rng)
