@@ -42,7 +42,7 @@ LEAST_EXPECTED_CLICKS = 3.0
 # Anonymous visitors are a sample of all users, so their mean taste lies nearer the users' mean than
 # one cluster's does. Their prior's precision is a cluster's times 1 + users, up to this factor.
 MOST_ANONYMOUS_PRECISION = 10.0
-# Beyond that many users, their prior also takes on the precision of the users' data, unless the log
+# With `MANY_USERS`, their prior also takes on the precision of the users' data, unless the log
 # odds that anonymous visitors have another taste exceed this.
 ANONYMOUS_DIFFER_ABOVE = 3.0
 
@@ -154,7 +154,7 @@ class Population(Struct):
         """Decide whether what is known of the users' mean taste holds for anonymous visitors."""
         prior, clusters, borrowed = self.prior, self.clusters, self.borrowed_precision
         fill(borrowed, 0.0)
-        if self.count < MOST_ANONYMOUS_PRECISION:
+        if self.count < MANY_USERS:
             return
         self.estimate(ANONYMOUS, self.work)
         apart = prior.evidence(self.message, self.factor, clusters.noise.variance)
