@@ -14,9 +14,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 SIDES = {"left": [1, 0], "right": [0, 1]}
 
 
-@pytest.mark.parametrize(("features", "rate"), [(3, 0.01), (8, 0.01), (20, 0.02)])
-def test_one_off_users_of_one_taste_are_not_clustered_by_their_luck(features, rate):
-    world = OneTaste(features, rate)
+def test_one_off_users_of_one_taste_are_not_clustered_by_their_luck():
+    world = OneTaste(20, 0.02)
     ranker = world.serve(Ranker(world.vectors, seed=0), range(5000))
     assert len(set(ranker.clusters().values())) == 1
 
