@@ -31,8 +31,10 @@ class HashIndex(Struct):
         return cls(keys=np.zeros(shape, np.int64), rows=np.zeros(shape, np.int32))
 
     def keys_by_row(self) -> Ints:
-        keys, used = np.zeros(self.count, np.int64), self.keys != _EMPTY if self.count else []
-        keys[self.rows[used].ravel()] = self.keys[used].ravel()
+        keys = np.zeros(self.count, np.int64)
+        if self.count:  # an unused table is left untouched, so that it costs no memory
+            used = self.keys != _EMPTY
+            keys[self.rows[used]] = self.keys[used]
         return keys
 
     @inlined
@@ -61,7 +63,7 @@ class HashIndex(Struct):
                 evidence += value
             if evidence < least:
                 weakest, least = way, evidence
-        self.keys[bucket, weakest], row = key, self.rows[bucket, weakest]
+        self.keys[bucket, weakest], row = key, int(self.rows[bucket, weakest])
         for i in range(table[row].size):
             table[row].flat[i] = 0.0
         return row
@@ -83,12 +85,3 @@ class HashIndex(Struct):
                 self.count += 1
                 return True
         return False
-
-
-@inlined
-def mixed(key: int, number: int) -> int:
-    """A positive key that looks random, from a key and a number (the SplitMix64 finaliser)."""
-    bits = np.uint64(key) + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return 1 + int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(2)))

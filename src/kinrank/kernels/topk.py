@@ -8,6 +8,7 @@ from kinrank.kernels.arrays import Floats, Ints, span
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.memory import local
 from kinrank.kernels.compiler.simd import WIDTH, count_bits, larger, load, load_32, reaching, store
+from kinrank.kernels.hashing import hashed
 
 EXCLUDED = -math.inf
 _BLOCK = 32
@@ -15,19 +16,10 @@ _MOST_COLLECTED = 64
 
 
 @inlined
-def _tie_breaker(index: int, salt: int) -> np.uint64:
-    """A tie-breaker that looks random and differs for each index (the SplitMix64 finaliser)."""
-    bits = np.uint64(salt) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@inlined
 def _worse(scores: Floats, a: int, b: int, salt: int) -> bool:
     if scores[a] != scores[b]:
         return bool(scores[a] < scores[b])
-    return bool(_tie_breaker(a, salt) < _tie_breaker(b, salt))
+    return bool(hashed(salt, a) < hashed(salt, b))
 
 
 @inlined

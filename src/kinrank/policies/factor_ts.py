@@ -1,13 +1,40 @@
+"""FactorTS."""
+
 from dataclasses import dataclass
-import numpy as np
-from kinrank.policies.base import Policy
+
+from kinrank.kernels.arrays import Floats
+from kinrank.policies.base import Model, Policy
 from kinrank.policies.basis import Basis
-from kinrank.policies.factor.model import Factor, NAMES
+from kinrank.policies.factor.model import Factor
+from kinrank.policies.factor.priors import Priors
+from kinrank.policies.state import Arrays
+
 
 @dataclass(frozen=True)
 class FactorTS(Policy):
-    t: tuple = ()
+    """The policy for open traffic, where most visitors see a few lists and leave.
+
+    It has no settings. It learns each item's appeal, how users tire of repeats, what the context
+    and the items' features say, and a vector for each user and item, so that users who click alike
+    teach each other. It works with features of any scale, or with none.
+
+    The model is this project's own: a Bayesian factorisation machine with a logistic link, after
+    Rendle, "Factorization Machines", and Stern, Herbrich and Graepel, "Matchbox".
+    `factor/model.py` tells the algorithm in order.
+
+    >>> import kinrank
+    >>> ranker = kinrank.Ranker(["tea", "cola"], kinrank.FactorTS(), seed=0)
+    >>> for _ in range(200):
+    ...     ranker.observe(None, {"tea": 1, "cola": 0}, context={"hour": 8})
+    ...     ranker.observe(None, {"tea": 0, "cola": 1}, context={"hour": 20})
+    >>> [ranker.rank("new", k=1, context={"hour": hour}).items for hour in (8, 20)]
+    [('tea',), ('cola',)]
+    """
+
     _uses_features = _uses_context = _uses_history = True
-    def _start(self, vectors):
-        t = dict(self.t); assert not set(t) - set(NAMES), t
-        return Factor.over(Basis.of_unit_length(vectors), np.array(list((NAMES | t).values()), float))
+
+    def _start(self, vectors: Floats) -> Model:
+        return Factor.over(Basis.of_unit_length(vectors), Priors())
+
+    def _blank(self, features: int, stored: Arrays) -> Model:
+        return Factor.over(Basis.shaped_like(features, stored), Priors())

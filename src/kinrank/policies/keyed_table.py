@@ -7,7 +7,8 @@ import numpy as np
 from kinrank.kernels.arrays import Floats, Ints, decay_values
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.hash_index import HashIndex, mixed
+from kinrank.kernels.hash_index import HashIndex
+from kinrank.kernels.hashing import positive_hash
 from kinrank.policies.state import Variable, Variables, array, require
 
 # A pair is a context value and an item. One key holds a value's pairs with this many consecutive
@@ -58,4 +59,4 @@ class KeyedTable(Struct):
 @inlined
 def pair_key(value: int, item: int) -> int:
     """The key of a context value's pair with an item, whose column is `item % PAIR_COLUMNS`."""
-    return mixed(value, item // PAIR_COLUMNS)
+    return positive_hash(value, item // PAIR_COLUMNS)

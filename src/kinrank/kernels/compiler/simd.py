@@ -76,6 +76,11 @@ def load(array: NDArray[Any], start: int) -> Any:
     return _run(array, start, WIDTH).copy()
 
 
+@compiled_as(_loader(8))
+def load_8(array: NDArray[Any], start: int) -> Any:
+    return _run(array, start, 8).copy()
+
+
 @compiled_as(_loader(32))
 def load_32(array: NDArray[Any], start: int) -> Any:
     return _run(array, start, 32).copy()

@@ -1,4 +1,16 @@
-"""EXPERIMENT"""
+"""FactorTS, step by step. `docs/factor.md` gives the same account with its formulas.
+
+The logit of the chance that an examined item attracts a user is a sum of:
+
+- the item's effect, whose prior mean the population's profile predicts from its features;
+- the profiles of the user and of each context value (`profiles.py`), each multiplied by the item's
+  vector, 1, and its features;
+- a weight for each pair of a context value and the item (`pairs.py`);
+- the weights of the user's earlier passes and clicks of the item (`repeats.py`).
+
+Every weight has a Gaussian posterior (`weights.py`). `Factor.score` and `Factor.learn` each list
+their steps.
+"""
 
 import math
 from typing import Self
@@ -6,313 +18,232 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.inputs.context import MOST_TOKENS
-from kinrank.kernels.arrays import Floats, Ints, Singles, add_scaled, dot, fill, grown, grown_in_place, span
-from kinrank.kernels.candidates import CandidateSet
+from kinrank.kernels.arrays import Floats, dot, fill, span
+from kinrank.kernels.candidates import UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.memory import local
-from kinrank.kernels.compiler.simd import load, total
-from kinrank.kernels.hash_index import MISSING, mixed
+from kinrank.kernels.hashing import uniform_noise
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.basis import Basis
-from kinrank.policies.factor.weights import Kalman
-from kinrank.policies.history import CLICKED
-from kinrank.policies.keyed_table import PAIR_COLUMNS, KeyedTable, pair_key
+from kinrank.policies.factor.items import EFFECT_COLUMN, Items
+from kinrank.policies.factor.pairs import Pairs
+from kinrank.policies.factor.priors import STARTING_LOGIT, Priors
+from kinrank.policies.factor.profiles import (
+    BIAS_COLUMN,
+    ITEMS,
+    POPULATION,
+    USER,
+    VECTOR,
+    VECTOR_LENGTH,
+    Profiles,
+)
+from kinrank.policies.factor.repeats import Repeats
+from kinrank.policies.factor.weights import Kalman, scale_tables, table_variables
+from kinrank.policies.history import CLICKED, History
+from kinrank.policies.state import Sizes, Variables, number, within
 
-K = 8
-NAMES = dict(vb=2., vf=.02, vi=.5, vv=.05, vr=.003, vs=.003, vu=.1, vuf=.1, vuv=1., vc=.01, vcf=.01, vcv=.02, vci=.01,
-    init=.02, hyper=1., hvv=1., hvi=0., c=1., cb=.35, off=20., noise=.1, sym=1., symp=0., un=0., ur=20., fn=0., po=0., tn=0., qv=0., vx=1e-9,
-    cap=30., hdamp=0., z0=-2.5, uo=0., hc=1., vk=.5, sx=0., x1=0., x2=0., x3=0., x4=0.)
-for _i, _n in enumerate(NAMES):
-    globals()[_n.upper() + "_"] = _i
-R = 16
+# Ranking adds √v × (OPTIMISM + NOISE × a draw) + v × PATIENCE × ln(1 + HORIZON × clicks per item)
+# to a logit, where v is the variance of the item's effect. The last term grows with the traffic, as
+# the bonus of Lai and Robbins does, so an item that had an unlucky start is tried again. Full
+# Thompson noise over hundreds of items costs far more clicks than it finds.
+OPTIMISM, NOISE, PATIENCE, HORIZON = 0.6, 0.1, 0.32, 20.0
+
+LARGEST_COORDINATE = 1e9  # beyond it, a user's sums would not fit in single precision
+LARGEST_INFLATION = 1e6  # on passing it, the stored data are scaled down
+
 
 class Factor(Model):
-    t: Floats
     basis: Basis
     kalman: Kalman
-    shared: Floats  # (2, D)
-    repeats: Floats  # (2, R)
-    hyper: Floats  # (2 rows, 2, 4) population: itemvec, -, features, item; user: vec,bias,features,repeats
-    effects: Floats  # (items, 2)
-    vectors: Floats  # (items, 2, K)
-    users: Singles
-    values: KeyedTable
-    pairs: KeyedTable
-    fields_: KeyedTable
+    profiles: Profiles
+    items: Items
+    pairs: Pairs
+    repeats: Repeats
     clicks: float = 0.0
-    exposures: float = 0.0
-    items: int = 0
-    n: int = 0
-    coef: Floats
-    means: Floats
-    variances: Floats
-    priors: Floats
-    hv: Floats  # (rows, 4) prior variances
-    hm: Floats  # (rows, 4) log offsets
-    hl: Floats
-    he: Floats
-    G: Floats
-    rm: Floats
-    rv: Floats
-    rp: Floats
-    rg: Floats
-    point: Floats
-    taste: Floats
-    before: Floats
-    weights: Floats
-    zero: Floats
-    im: Floats
-    iv: Floats
-    ip: Floats
-    pm: Floats
-    pv: Floats
-    pr: Ints
-
-    @classmethod
-    def over(cls, basis, t) -> Self:
-        d, w, rows = K + basis.count, K + basis.dim, MOST_TOKENS + 2
-        z = np.zeros
-        return cls(t=t, basis=basis, kalman=Kalman(), shared=z((2, d)), repeats=z((2, R)), hyper=z((2, 2, 4)), effects=z((0, 2)),
-            vectors=z((0, 2, K)), users=z((0, 2, d), np.float32), values=KeyedTable.empty(2**17, d), pairs=KeyedTable.of_pairs(),
-            fields_=KeyedTable.empty(2**11, 4), coef=z(rows), means=z((rows, w)), variances=z((rows, w)), priors=z((rows, w)),
-            hv=z((rows, 4)), hm=z((rows, 4)), hl=z((rows, 4)), he=z((rows, 4)), G=z((rows, 4)), rm=z(R), rv=z(R), rp=z(R), rg=z(R), point=z(w), taste=z(w), before=z(w),
-            weights=z(basis.centre.size), zero=z((2, d)), im=z(K), iv=z(K), ip=z(K), pm=z(rows), pv=z(rows), pr=z(rows, np.int64))
-
-    def reserve(self, users, items):
-        self.users = grown_in_place(self.users, users)
-        old = len(self.effects)
-        self.effects, self.vectors = grown(self.effects, items), grown(self.vectors, items)
-        if items > old:
-            self.vectors[old:, 1] = np.random.default_rng(int(self.t[X4_])).standard_normal((len(self.effects) - old, K)) * self.t[INIT_] / self.t[VV_]
-        self.items = max(self.items, items)
-
-    @kernel
-    def _hyper(self, r, stored, a, b, c, d):
-        for k in range(4):
-            h = self.t[HYPER_] * (self.t[HC_] if r >= 2 else 1.0)
-            self.hm[r, k] = min(4.0, max(-8.0, stored[1, k] / (stored[0, k] + 1 / h)))
-        self.hv[r, 0], self.hv[r, 1] = a * math.exp(self.hm[r, 0]), b * math.exp(self.hm[r, 1])
-        self.hv[r, 2], self.hv[r, 3] = c * math.exp(self.hm[r, 2]), d * math.exp(self.hm[r, 3])
-        p = self.priors[r]
-        for i in span(0, p.size):
-            p[i] = self.hv[r, 2]
-        for i in span(0, K):
-            p[i] = self.hv[r, 0] if r else 1e-12
-        p[K] = self.hv[r, 1]
-
-    @kernel
-    def load(self, visit):
-        t, kal = self.t, self.kalman
-        self._hyper(0, self.hyper[0], t[VV_], t[VB_], t[VF_], t[VI_])
-        kal.read(self.shared, self.priors[0], self.means[0], self.variances[0])
-        self._hyper(1, self.hyper[1], t[VUV_], t[VU_], t[VUF_], t[VR_])
-        if visit.user >= 0:
-            kal.read(self.users[visit.user], self.priors[1], self.means[1], self.variances[1])
-        else:
-            kal.read(self.zero, self.priors[1], self.means[1], self.variances[1])
-        self.coef[1] = 1.0
-        for i in range(R):
-            self.rp[i] = self.hv[1, 3]
-        self.rp[12], self.rp[13], self.rp[14] = t[VS_], t[VK_], t[VX_]
-        kal.read(self.repeats, self.rp, self.rm, self.rv)
-        self.n = 2 + visit.token_count
-        for r in range(2, self.n):
-            token = visit.tokens[r - 2]
-            f, v = self.fields_.find(token[1]), self.values.find(token[0])
-            self._hyper(r, self.fields_.sums[f] if f != MISSING else self.zero, t[VCV_], t[VC_], t[VCF_], t[VCI_])
-            kal.read(self.values.sums[v] if v != MISSING else self.zero, self.priors[r], self.means[r], self.variances[r])
-            self.coef[r] = 1 / math.sqrt(token[2])
-
-    @inlined
-    def _sum_taste(self):
-        fill(self.taste, 0.0)
-        for r in range(1, self.n):
-            add_scaled(self.taste, self.means[r], self.coef[r])
-
-    @inlined
-    def _repeat_gradient(self, mark, m):
-        fill(self.rg, 0.0)
-        if mark >= CLICKED:
-            self.rg[13] = 1.0
-        else:
-            for i in range(min(mark, 12)):
-                self.rg[i] = 1.0
-            self.rg[12] = min(mark, self.t[CAP_])
-            self.rg[14] = min(mark, 12) * (m - math.log((self.clicks + 1) / (self.exposures + 10)))
+    # The rest is work space.
+    point: Floats  # an item's vector, 1, and its coordinates
+    feature_weights: Floats  # (features,)
+    vector_change: Floats  # (VECTOR_LENGTH,) of the user's, in this round
 
     @kernel
     def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
-        t = self.t
-        self.load(visit)
-        self._sum_taste()
-        if t[UN_] and visit.user >= 0:
-            lam = self.users[visit.user, 0, K]
-            s = t[UN_] * lam * lam / (lam * lam + t[UR_] ** 2)
-            for i in range(self.shared.shape[1]):
-                self.taste[i] += s * math.sqrt(self.variances[1, i]) * rng.standard_normal()
-        if t[FN_]:
-            for i in range(K + 1, self.shared.shape[1]):
-                self.means[0, i] += t[FN_] * math.sqrt(self.variances[0, i]) * rng.standard_normal()
-        self._logits(visit, candidates, scores, 1, int(rng.random() * 2.0**53))
-
-    @kernel
-    def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
-        self.load(visit)
-        self._sum_taste()
-        self._logits(visit, candidates, scores, 0, 0)
-
-    @kernel
-    def _logits(self, visit, candidates, scores, explore, salt):
-        t, work = self.t, visit.work
-        c0 = self.basis.to_weights(self.means[0, K:], self.weights) + t[Z0_]
-        candidates.score(self.weights, work)
-        c1 = self.basis.to_weights(self.taste[K:], self.weights)
-        candidates.score(self.weights, scores)
-        alpha = t[CB_] * math.log1p(t[OFF_] * self.clicks / self.items)
-        pi, pv = 1 / self.hv[0, 3], 1 / self.hv[0, 0]
-        u0, u1 = load(self.taste, 0), load(self.taste, 4)
-        pm, pw = local(8, np.float64), local(8, np.float64)
-        last = -1
-        for j in range(candidates.count):
-            row = candidates.rows[j]
-            if row >> 3 != last:
-                last = row >> 3
-                fill(pm, 0.0)
-                fill(pw, 0.0)
-                for r in range(2, self.n):
-                    found = self.pairs.find(pair_key(visit.tokens[r - 2, 0], row))
-                    p0, c = 1 / self.hv[r, 3], self.coef[r]
-                    if found != MISSING:
-                        s = self.pairs.sums[found]
-                        for i in span(0, 8):
-                            v = c / (s[0, i] + p0)
-                            pm[i] += s[1, i] * v
-                            pw[i] += c * v
-                    else:
-                        for i in span(0, 8):
-                            pw[i] += c * c / p0
-            v = 1 / (self.effects[row, 0] + pi)
-            m = (self.effects[row, 1] + (work[j] + c0) * pi) * v
-            vec = self.vectors[row]
-            z = m + scores[j] + c1 + pm[row & 7] + total(u0 * load(vec, 8) / (load(vec, 0) + pv) + u1 * load(vec, 12) / (load(vec, 4) + pv))
-            mark = visit.history.mark(row)
-            if mark:
-                self._repeat_gradient(mark, m)
-                z += dot(self.rg, self.rm)
-            if explore:
-                v += t[PO_] * pw[row & 7]
-                noise = (mixed(salt, j) * 2.0**-61 - 1) * 1.732
-                scores[j] = z + math.sqrt(v) * (t[C_] + t[NOISE_] * noise) + alpha * v
-            else:
-                q = 1 / (1 + math.exp(-z))
-                scores[j] = 1 / (1 + math.exp(-z - (0.5 - q) * v))
+        # 1. Work out every item's logit at the means, and the variance of its effect.
+        self._logits(visit, candidates, scores, visit.work)
+        # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
+        patience = PATIENCE * math.log1p(HORIZON * self.clicks / self.items.count)
+        salt = int(rng.random() * 2.0**53)
+        for j in span(0, candidates.count):
+            variance, listed = visit.work[j], candidates.rows[j] != UNLISTED
+            bonus = math.sqrt(variance) * OPTIMISM + variance * patience if listed else 0.0
+            scores[j] += bonus + math.sqrt(variance) * NOISE * uniform_noise(salt, j)
 
     @kernel
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
-        t, kal, point, D = self.t, self.kalman, self.point, self.shared.shape[1]
-        self.load(visit)
-        for r in range(self.n):
-            fill(self.hl[r], 0.0)
-            fill(self.he[r], 0.0)
-        for i in range(K):
-            self.before[i], self.ip[i] = self.means[1, i], self.hv[0, 0]
+        # 1. Read the weights that all of the round's items share.
+        self._load(visit)
+        user_vector = self.profiles.weights.means[USER]
+        for i in range(VECTOR_LENGTH):
+            self.vector_change[i] = -user_vector[i]
+        # 2. Make one Kalman step for each examined item.
         for slot in range(observations.count):
-            row, e, y = observations.rows[slot], observations.exposures[slot], observations.rewards[slot]
-            self.clicks += y
-            self.exposures += e
-            self.basis.to_coordinates(observations.vectors[slot], point[K:])
-            kal.read(self.vectors[row], self.ip, self.im, self.iv)
-            self._sum_taste()
-            S, gv = 0.0, 0.0
-            for i in range(K):
-                point[i] = self.im[i]
-                S += self.iv[i] * self.taste[i] ** 2
-                gv += self.taste[i] * self.im[i] * self.iv[i] / self.ip[i]
-            mu = t[Z0_] + dot(self.means[0], point)
-            v0 = self.hv[0, 3]
-            v = 1 / (self.effects[row, 0] + 1 / v0)
-            m = (self.effects[row, 1] + mu / v0) * v
-            self.coef[0] = v / v0
-            self._repeat_gradient(visit.history.mark(row), m)
-            z = m + dot(self.taste, point) + dot(self.rg, self.rm)
-            S += v
-            gr = 0.0
-            for i in range(R):
-                S += self.rv[i] * self.rg[i] ** 2
-                if i < 12:
-                    gr += self.rg[i] * self.rm[i] * self.rv[i] / self.rp[i]
-            for r in range(self.n):
-                c, mm, vv = self.coef[r], self.means[r], self.variances[r]
-                p = load(point, 0)
-                s, g = 0.0 * p, 0.0 * p
-                for i in range(0, point.size, 4):
-                    p = load(point, i)
-                    s += load(vv, i) * p * p
-                    g += load(vv, i) * p * load(mm, i)
-                    if i == 4:
-                        self.G[r, 0] = c * total(g) / self.hv[r, 0]
-                        g = 0.0 * p
-                S += c * c * total(s)
-                self.G[r, 1] = c * mm[K] * vv[K] / self.hv[r, 1]
-                self.G[r, 2] = c * (total(g) - mm[K] * vv[K]) / self.hv[r, 2]
-                if r >= 2:
-                    found = self.pairs.find_or_add(pair_key(visit.tokens[r - 2, 0], row))
-                    self.pr[r] = found
-                    self.pv[r] = kal.variance(self.pairs.sums[found, 0, row & 7], self.hv[r, 3])
-                    self.pm[r] = kal.mean(self.pairs.sums[found, 1, row & 7], self.pv[r])
-                    z += c * self.pm[r]
-                    S += c * c * self.pv[r]
-                    self.G[r, 3] = c * self.pm[r] * self.pv[r] / self.hv[r, 3]
-            self.G[0, 0], self.G[0, 1], self.G[0, 3], self.G[1, 3] = gv * t[HVV_], 0.0, (m - mu) * v / v0 * t[HVI_], gr
-            q = 1 / (1 + math.exp(-z))
-            q = 1 / (1 + math.exp(-z - (0.5 - q) * min(2.0, v + t[QV_] * (S - v))))
-            kal.observe(e, y, q, S)
-            for r in range(self.n):
-                kal.step_all(self.means[r], self.variances[r], point, self.coef[r])
-                for k in range(4):
-                    self.hl[r, k] += kal.narrowing * self.G[r, k] ** 2
-                    self.he[r, k] += kal.gain * self.G[r, k]
-                if r >= 2:
-                    a, b = kal.step(self.pm[r], self.pv[r], self.coef[r])
-                    self.pairs.sums[self.pr[r], 0, row & 7] = kal.precision(b, self.hv[r, 3])
-                    self.pairs.sums[self.pr[r], 1, row & 7] = kal.information(a, b)
-            kal.step_all(self.rm, self.rv, self.rg, 1.0)
-            kal.step_all(self.im, self.iv, self.taste[:K], 1.0)
-            kal.write(self.vectors[row], self.ip, self.im, self.iv)
-            a, b = kal.step(m, v, 1.0)
-            self.effects[row, 0], self.effects[row, 1] = kal.precision(b, v0), a / b - mu / v0
-        kal.write(self.shared, self.priors[0], self.means[0], self.variances[0])
-        kal.write(self.repeats, self.rp, self.rm, self.rv)
-        self._store_hyper(0, self.hyper[0])
-        self._store_hyper(1, self.hyper[1])
-        if visit.user >= 0:
-            kal.write(self.users[visit.user], self.priors[1], self.means[1], self.variances[1])
-        for r in range(2, self.n):
-            token = visit.tokens[r - 2]
-            kal.write(self.values.sums[self.values.find_or_add(token[0])], self.priors[r], self.means[r], self.variances[r])
-            self._store_hyper(r, self.fields_.sums[self.fields_.find_or_add(token[1])])
-        if t[SYM_]:
-            h = visit.history
-            rate = (self.clicks + 1) / (self.exposures + 10)
-            nc = 0.0
-            for row in h.rows[: h.count]:
-                nc += h.marks[row] >= CLICKED
-            for row in h.rows[: h.count]:
-                mark = h.marks[row]
-                w = t[SYM_] * (mark >= CLICKED) - t[SYMP_] * rate * (mark % CLICKED)
-                if w:
-                    w /= 1 + t[SX_] * nc
-                    for i in range(K):
-                        self.vectors[row, 1, i] += w * (self.means[1, i] - self.before[i])
+            if observations.exposures[slot] or observations.rewards[slot]:
+                self._observe(visit, observations, slot)
+        # 3. A click pulled its item's vector toward the user's, which is better known by now. So
+        # pass the change on to the items that this user clicked before.
+        for i in range(VECTOR_LENGTH):
+            self.vector_change[i] += user_vector[i]
+        self._pull_clicked_items(visit.history)
+        # 4. Store the shared weights.
+        self.profiles.store(visit)
+        self.repeats.weights.write(0, self.repeats.table)
+
+    @kernel
+    def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        self._logits(visit, candidates, scores, visit.work)
+        for j in span(0, candidates.count):
+            scores[j] = _chance(scores[j], visit.work[j])
+
+    @kernel
+    def _load(self, visit: Visit) -> None:
+        self.profiles.load(visit)
+        variances = self.profiles.block_variances
+        self.items.set_priors(variances[POPULATION, VECTOR], variances[POPULATION, ITEMS])
+        self.repeats.load(variances[USER, ITEMS])
+
+    @kernel
+    def _logits(
+        self, visit: Visit, candidates: CandidateSet, logits: Floats, variances: Floats
+    ) -> None:
+        profiles = self.profiles
+        self._load(visit)
+        prior_means = variances  # until `add_terms` replaces them
+        self._feature_terms(
+            profiles.weights.means[POPULATION], STARTING_LOGIT, candidates, prior_means
+        )
+        self._feature_terms(profiles.taste, 0.0, candidates, logits)
+        self.items.add_terms(candidates, profiles.taste, prior_means, logits)
+        self.pairs.add_terms(visit, profiles, candidates, logits)
+        self.repeats.add_terms(visit.history, candidates, logits)
+
+    @kernel
+    def _feature_terms(
+        self, profile: Floats, constant: float, candidates: CandidateSet, terms: Floats
+    ) -> None:
+        """Write what a profile's bias and features give each item, plus a constant."""
+        constant += self.basis.to_weights(profile[BIAS_COLUMN:], self.feature_weights)
+        candidates.score(self.feature_weights, terms)
+        for j in span(0, candidates.count):
+            terms[j] += constant
+
+    @kernel
+    def _observe(self, visit: Visit, observations: Observations, slot: int) -> None:
+        profiles, item, row = self.profiles, self.items.weights, observations.rows[slot]
+        prior_mean = self._load_item(visit, observations.vectors[slot], row)
+        logit = prior_mean + item.means[0, EFFECT_COLUMN] + dot(profiles.taste, self.point)
+        logit += self.pairs.weights.linear_term() + self.repeats.weights.linear_term()
+        chance = _chance(logit, item.variances[0, EFFECT_COLUMN])
+
+        groups = (
+            profiles.weights,
+            profiles.log_scales,
+            item,
+            self.pairs.weights,
+            self.repeats.weights,
+        )
+        variance = 0.0
+        for weights in groups:
+            variance += weights.logit_variance()
+        reward = observations.rewards[slot]
+        self.kalman.observe(observations.exposures[slot], reward, chance, variance)
+        for weights in groups:
+            weights.step()
+
+        self.items.store(row, prior_mean)
+        self.pairs.store(visit, row)
+        profiles.sum_taste()
+        self.clicks += reward
+
+    @kernel
+    def _load_item(self, visit: Visit, features: Floats, row: int) -> float:
+        """Read an item's weights, and set all gradients. Returns the prior mean of its effect."""
+        profiles, item, point = self.profiles, self.items.weights, self.point
+        self.basis.to_coordinates(features, point[BIAS_COLUMN:])
+        for i in span(BIAS_COLUMN, point.size):
+            point[i] = min(max(point[i], -LARGEST_COORDINATE), LARGEST_COORDINATE)
+        fill(point[:VECTOR_LENGTH], 0.0)
+        prior_mean = STARTING_LOGIT + dot(profiles.weights.means[POPULATION], point)
+        self.items.load(row, prior_mean)
+        vector_slope, item.gradients[0, EFFECT_COLUMN] = 0.0, 1.0
+        for i in range(VECTOR_LENGTH):
+            point[i], item.gradients[0, i] = item.means[0, i], profiles.taste[i]
+            vector_slope += item.slope(0, i)
+        # The more data an item has, the less its effect depends on what the population predicts.
+        reliance = item.variances[0, EFFECT_COLUMN] / item.prior_variances[0, EFFECT_COLUMN]
+        profiles.shares[POPULATION] = reliance
+        profiles.set_gradients(point)
+        slopes = profiles.log_scales.gradients
+        slopes[POPULATION, VECTOR] = vector_slope
+        slopes[USER, ITEMS] = self.repeats.set_gradients(visit.history.mark(row))
+        self.pairs.load(visit, profiles, row)
+        return prior_mean
 
     @inlined
-    def _store_hyper(self, r, stored):
-        for k in range(4):
-            stored[0, k] = max(0.0, stored[0, k] + self.hl[r, k])
-            stored[1, k] += self.he[r, k] + self.hm[r, k] * self.hl[r, k]
+    def _pull_clicked_items(self, history: History) -> None:
+        for row in history.rows[: history.count]:
+            if history.marks[row] >= CLICKED:
+                self.items.pull(row, self.vector_change)
 
     @kernel
     def decay(self, factor: float) -> None:
-        pass
+        self.clicks *= factor
+        self.kalman.inflation /= factor
+        if self.kalman.inflation > LARGEST_INFLATION:
+            scale, self.kalman.inflation = 1 / self.kalman.inflation, 1.0
+            self.profiles.scale(scale)
+            self.items.scale(scale)
+            self.pairs.table.scale(scale)
+            scale_tables(self.repeats.table, scale)
+
+    @kernel
+    def forget(self, user: int) -> None:
+        self.profiles.forget(user)
+
+    # Starting, growing and saving
+
+    @classmethod
+    def over(cls, basis: Basis, priors: Priors) -> Self:
+        kalman = Kalman()
+        return cls(
+            basis=basis,
+            kalman=kalman,
+            profiles=Profiles.over(kalman, basis.count, priors),
+            items=Items.over(kalman),
+            pairs=Pairs.over(kalman),
+            repeats=Repeats.over(kalman, priors),
+            point=np.zeros(VECTOR_LENGTH + basis.dim),
+            feature_weights=np.zeros(basis.centre.size),
+            vector_change=np.zeros(VECTOR_LENGTH),
+        )
+
+    def reserve(self, users: int, items: int) -> None:
+        self.profiles.reserve(users)
+        self.items.reserve(items)
+
+    def check_features(self, vectors: Floats) -> None:
+        self.basis.warn_if_projected_at_random(vectors)
+
+    def variables(self, sizes: Sizes) -> Variables:
+        yield number("clicks", self, "clicks", low=0)
+        yield number("inflation", self.kalman, "inflation", 1, LARGEST_INFLATION)
+        yield from within("basis", self.basis.variables())
+        yield from self.profiles.variables(sizes)
+        yield from within("items", self.items.variables(sizes))
+        yield from within("pairs", self.pairs.table.variables("precisions", "informations"))
+        yield from within("repeats", table_variables(self.repeats.table))
+
+
+@inlined
+def _chance(logit: float, variance: float) -> float:
+    """The mean of the logistic function over a Gaussian logit, to first order in its variance."""
+    at_mean = 1 / (1 + math.exp(-logit))
+    return 1 / (1 + math.exp(-logit - (0.5 - at_mean) * variance))
