@@ -140,7 +140,7 @@ def table_variables(tables: NDArray[Any]) -> Variables:
 
 
 @kernel
-def scale_tables(tables: Floats, factor: float) -> None:
+def scale_tables(tables: NDArray[Any], factor: float) -> None:
     """Multiply stored data. The tiniest become 0, before they turn subnormal and slow."""
     for i in span(0, tables.size):
         scaled = tables.flat[i] * factor
