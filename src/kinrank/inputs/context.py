@@ -89,13 +89,13 @@ def _plain(name: str, value: Any) -> Scalar | list[str] | None:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | float | Real):
-        is_whole = isinstance(value, int | Integral)
-        if not (abs(value) < LARGEST_INTEGER if is_whole else math.isfinite(value)):
+        number = int(value) if isinstance(value, int | Integral) else float(value)
+        if not (abs(number) < LARGEST_INTEGER if type(number) is int else math.isfinite(number)):
             raise ValueError(
                 f"context[{checks.show(name)}] is {checks.show(value)}. A number must be finite, "
                 "and an integer must fit in 64 bits. Give None for an unknown value."
             )
-        return int(value) if is_whole else float(value)  # type: ignore[arg-type]
+        return number
     if isinstance(value, list | tuple):
         if len(value) > MOST_VALUES:
             raise ValueError(

@@ -157,7 +157,7 @@ class PopularModel(Model):
 
     @inlined
     def _shelf_rate(self) -> float:
-        return float(self.totals[1] + START_CLICKS) / (self.totals[0] + START_EXPOSURES)
+        return float((self.totals[1] + START_CLICKS) / (self.totals[0] + START_EXPOSURES))
 
 
 @inlined

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from kinrank.core.engine import Engine
 from kinrank.inputs import checks
+from kinrank.inputs.context import Context
 from kinrank.inputs.items import as_vectors
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.simulation.loop import SimulationLoop
@@ -38,12 +39,19 @@ class PlainWorld:
 
 
 class PlainPolicy:
-    """Wraps an object with `scores(user)`, `learn(user, items, rewards)`, maybe `cluster(user)`."""
+    """Wraps an object with `scores(user)` and `learn(user, items, rewards)`.
+
+    It may also have `cluster(user)` and `set_context(context)`.
+    """
 
     def __init__(
         self, make: Callable[[Floats, Generator], Any], vectors: Floats, rng: Generator
     ) -> None:
         self._learner = _having(make(vectors.copy(), rng), "policy", "scores", "learn")
+
+    def set_context(self, context: Context) -> None:
+        if hasattr(self._learner, "set_context"):
+            self._learner.set_context(dict(context.fields or {}))
 
     def serve(self, loop: SimulationLoop | VisitorLoop, user: int, engine: Engine) -> None:
         """Like the loop's own `serve`, except that the engine only picks the best scores."""

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.random import Generator
 
 from kinrank.kernels.arrays import Flags, Floats, Ints
 from kinrank.simulation.plain import PlainWorld
@@ -13,6 +14,8 @@ from kinrank.simulation.run import Run, SceneRun, Seeds, TrafficRun
 from kinrank.worlds.base import Scene, Traffic, World
 
 CHECKPOINTS = 100
+
+Drawn_co = TypeVar("Drawn_co", bound=Scene | Traffic, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,5 +64,9 @@ class Starter:
         return self.start(job, halt).trace(self.plan.checkpoints)
 
 
-def draw_scene(world: World, seed: int, run: int) -> Scene | Traffic:
+class Drawable(Protocol[Drawn_co]):
+    def _draw(self, rng: Generator) -> Drawn_co: ...
+
+
+def draw_scene(world: Drawable[Drawn_co], seed: int, run: int) -> Drawn_co:
     return world._draw(np.random.default_rng(Seeds.of(seed, run).world))

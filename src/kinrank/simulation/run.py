@@ -140,11 +140,14 @@ class TrafficRun(Run):
     def __init__(self, world: Traffic, policy: Any, k: int, seeds: Seeds, halt: Flags) -> None:
         loop = VisitorLoop.of(world, k, _stream(seeds.arrivals), _stream(seeds.luck), halt)
         super().__init__(loop, world.vectors, policy, seeds)
+        self._contexts = world.contexts
 
     def _advance(self, rounds: int) -> None:
         loop = self.loop
         if self._plain_policy:
-            self._plain_policy.serve(loop, loop.arrive(), self.engine)
+            user = loop.arrive()
+            self._plain_policy.set_context(self._contexts[loop.people[loop.seat]])
+            self._plain_policy.serve(loop, user, self.engine)
             return
         # Each round may bring a new visitor.
         steps = min(rounds - loop.round, 1000 + loop.users_met // 32)

@@ -25,7 +25,7 @@ def usual_policies(world: World) -> dict[str, Policy | Grid]:
         return _for_visitors(world)
     if isinstance(world, worlds.Arms):
         names = "UCB1", "KLUCB", "Thompson", "TSCascade", "Random"
-        return {name: POLICIES[name]() for name in names} | {MOST_POPULAR: Popular()}
+        return {**{name: POLICIES[name]() for name in names}, MOST_POPULAR: Popular()}
     return {
         "MixtureTS": MixtureTS(),
         "C4-TS": C4TS(),

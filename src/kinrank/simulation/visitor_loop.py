@@ -56,7 +56,7 @@ class VisitorLoop(Struct):
             k=k,
             likes=world.likes,
             like_counts=like_counts,
-            contexts=Contexts.of(list(world.contexts)),
+            contexts=Contexts.of([context.tokens for context in world.contexts]),
             lists=world.lists,
             chance=world.chance,
             arrivals=arrivals,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
+from kinrank.inputs.context import Context
 from kinrank.kernels.arrays import Flags, Floats, Ints
 
 MOST_ITEMS = 1_000_000
@@ -32,7 +33,7 @@ class Traffic:
 
     vectors: Floats  # (items, d)
     likes: Flags  # (people, items)
-    contexts: Sequence[bytes]  # (people,) the tokens of each one's attributes
+    contexts: Sequence[Context]  # (people,) each one's attributes
     present: int  # visitors at any one time
     lists: float  # that a visitor sees, on average
     chance: float  # that a liked item attracts a click

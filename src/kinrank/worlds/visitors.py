@@ -82,7 +82,7 @@ class Visitors(World):
             self._vectors = np.ascontiguousarray(vectors[:, np.ptp(vectors, axis=0) > 0])
         attributes = {} if users is None else read_attributes(users, people)
         self._attributes = list({name: None for own in attributes.values() for name in own})
-        self._contexts = [parse_context(attributes.get(person)).tokens for person in people]
+        self._contexts = [parse_context(attributes.get(person)) for person in people]
 
     def __repr__(self) -> str:
         (people, items), features = self._likes.shape, self._vectors.shape[1]

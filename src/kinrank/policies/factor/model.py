@@ -46,7 +46,7 @@ from kinrank.policies.state import Sizes, Variables, number, within
 # to a logit, where v is the variance of the item's effect. The last term grows with the traffic, as
 # the bonus of Lai and Robbins does, so an item that had an unlucky start is tried again. Full
 # Thompson noise over hundreds of items costs far more clicks than it finds.
-OPTIMISM, NOISE, PATIENCE, HORIZON = 0.6, 0.08, 0.33, 45.0
+OPTIMISM, NOISE, PATIENCE, HORIZON = 0.6, 0.08, 0.3, 45.0
 
 LARGEST_COORDINATE = 1e9  # beyond it, a user's sums would not fit in single precision
 LARGEST_INFLATION = 1e6  # on passing it, the stored data are scaled down

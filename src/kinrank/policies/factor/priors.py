@@ -33,7 +33,7 @@ class Priors(NamedTuple):
     # These weights follow features that change, such as a discount, even on well-known items.
     everyone: ProfileVariances = ProfileVariances(vector=OFF, bias=OFF, features=0.005, items=OFF)
     # A user's `items` are the weights of repeats, which all users share.
-    user: ProfileVariances = ProfileVariances(vector=1, bias=0.15, features=0.15, items=0.003)
+    user: ProfileVariances = ProfileVariances(vector=2, bias=0.15, features=0.15, items=0.003)
     # Most fields of context say little, so they start near 0 and must earn a larger scale.
     context: ProfileVariances = ProfileVariances(0.01, bias=0.005, features=0.005, items=0.005)
     later_passes: float = 0.001  # the slope over all of a user's passes of an item
