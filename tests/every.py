@@ -18,6 +18,7 @@ POLICIES = [cls() for cls in CLASSES] + [
     for cls in CLASSES
     if "per_user" in {field.name for field in dataclasses.fields(cls)}
 ]
+CONTEXTS = [None, {"page": "home", "age": 47.5}, {"page": "cart", "basket": ["a", "b"]}]
 
 
 def label(policy):
@@ -43,10 +44,11 @@ def shelf(items=30, dim=4, seed=0):
 
 
 def play(ranker, rounds, seed=0, users=("ann", "bob", 3, None), k=3):
-    """Drive a ranker with seeded clicks, and return what it showed."""
+    """Drive a ranker with seeded clicks, and context if it can use it. Returns what it showed."""
     rng, shown = np.random.default_rng(seed), []
-    for _ in range(rounds):
-        ranking = ranker.rank(users[rng.integers(len(users))], k)
+    for step in range(rounds):
+        context = CONTEXTS[step % 3] if ranker._core.uses_context else None
+        ranking = ranker.rank(users[rng.integers(len(users))], k, context=context)
         slot = rng.integers(k + 2)
         ranker.feedback(ranking, ranking.items[slot] if slot < len(ranking.items) else None)
         shown.append((ranking.items, ranking.scores))

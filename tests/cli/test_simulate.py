@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import polars as pl
@@ -60,3 +61,27 @@ def test_movielens_runs_as_it_is_downloaded(kinrank, data):
     kinrank("simulate", "--ratings", data / "ml-latest-small/ratings.csv", "--runs", 2)
     rates = dict(pl.read_csv("results/summary.csv").select("policy", "click_rate").rows())
     assert rates["C4-TS"] > 2 * rates["Random"]
+
+
+def test_open_traffic_runs_on_kuairecs_files_and_resumes(kinrank, data):
+    folder = data / "kuairec"
+    files = ["--visitors", folder / "likes.csv", "--items", folder / "items.csv"]
+    arguments = ["simulate", *files, "--users", folder / "users.csv", "--rounds", 1500, "--runs", 1]
+    printed = kinrank(*arguments)
+    names = {"FactorTS", "Most popular", "Most popular by segment", "MixtureTS"}
+    assert set(pl.read_csv("results/visits.csv")["policy"]) == names
+    assert "'Most popular by segment' has by=" in printed
+    summary = Path("results/summary.csv").read_text()
+    assert "Reusing" in kinrank(*arguments)
+    assert Path("results/summary.csv").read_text() == summary
+
+
+def test_the_made_up_shop_is_a_world(kinrank):
+    runpy.run_path(Path(__file__).parents[2] / "examples/made_up_shop.py")["write_shop"](Path())
+    files = "--visitors", "likes.csv", "--items", "items.csv", "--users", "users.csv"
+    printed = kinrank("simulate", *files, "--lists", 10, "--chance", 0.5, "--rounds", 50)
+    assert "items=300, features=6, attributes=2, lists=10, chance=0.5" in " ".join(printed.split())
+
+
+def test_the_options_of_open_traffic_need_its_likes(kinrank):
+    assert "Give --visitors too" in kinrank("simulate", "--lists", 3, fails=True)

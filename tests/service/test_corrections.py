@@ -11,7 +11,8 @@ from kinrank import Ranker, Ranking
 from kinrank.policies.history import CLICKED
 from kinrank.service.shelves.open_ranking import OpenRanking
 
-EXACT = [p for p in POLICIES if not isinstance(p, kinrank.MixtureTS) and not hasattr(p, "split")]
+APPROXIMATE = [kinrank.MixtureTS(), kinrank.FactorTS()]
+EXACT = [p for p in POLICIES if p not in APPROXIMATE and not hasattr(p, "split")]
 EXACT += [kinrank.C4TS(split=1e6)]
 GRID = kinrank.PositionBased([1, 0.7, 0.5, 0.3])
 
@@ -90,3 +91,17 @@ def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():
     noises = [ranker._core._engine.model.population.clusters.noise for ranker in (whole, parts)]
     assert noises[1].variance == pytest.approx(noises[0].variance, rel=0.1)
     assert len(play(parts, 5)) == 5
+
+
+def test_factor_ts_learns_about_the_same_from_a_display_and_a_later_click():
+    whole, parts = (Ranker(shelf(10), kinrank.FactorTS(), seed=0) for _ in range(2))
+    rng = np.random.default_rng(0)
+    for step in range(6000):
+        user, items = step // 3, rng.permutation(10)[:4].tolist()
+        clicked = [i for i in items if rng.random() < 0.4 * shelf(10)[i, 0]][:1]
+        whole.feedback(Ranking("", user, tuple(items), ()), clicked)
+        ranking = OpenRanking("", 0, user, items, True)
+        report(ranking, parts, [], None)
+        report(ranking, parts, clicked, None)
+    for user in (None, 0, 1000, 1999):
+        assert parts.predict(user) == pytest.approx(whole.predict(user), rel=0.1)

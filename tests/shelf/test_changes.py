@@ -12,6 +12,7 @@ import kinrank
 from kinrank import Ranker, Ranking
 
 FEATURED = [kinrank.MixtureTS(), kinrank.C4TS(), kinrank.CLUBCascade(), kinrank.CascadeLinTS()]
+FEATURED += [kinrank.FactorTS()]
 PERSONAL = [kinrank.C4TS(split=1e6), kinrank.CLUBCascade(split=0.2)]
 PERSONAL += [kinrank.CascadeLinTS(per_user=True), kinrank.CascadeLinUCB(per_user=True)]
 

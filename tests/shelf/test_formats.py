@@ -79,6 +79,8 @@ def rankers():
     settings = {"click_model": kinrank.PositionBased([1, 0.7, 0.4]), "explore": 0.1}
     for name, policy in policies.items():
         yield name, kinrank.Ranker(items, policy, seed=0, half_life=50, **settings)
+    limits = {"hide_clicked": True, "max_repeats": 2, "max_users": 3}
+    yield "limits", kinrank.Ranker(range(80), kinrank.Popular(by="page"), seed=0, **limits)
     # These have padding, several clusters, and principal axes.
     for policy in (kinrank.MixtureTS(), kinrank.C4TS(split=0.5)):
         ranker = kinrank.Ranker(shelf(6, 2), policy, seed=0)

@@ -12,7 +12,7 @@ from scipy import stats
 import kinrank
 from kinrank.simulation.comparison import draw_scene
 from kinrank.simulation.recovery import adjusted_rand_index
-from kinrank.simulation.run import Run, Seeds
+from kinrank.simulation.run import Run, SceneRun, Seeds
 from kinrank.worlds import Arms, ClusteredUsers
 
 SMALL = ClusteredUsers(items=30, dim=5, users=6)
@@ -35,7 +35,7 @@ class FirstItems:
 @pytest.mark.parametrize("world", [SMALL, Arms(8, 3)], ids=["users", "arms"])
 def test_the_live_ranker_and_the_simulator_make_the_same_choices(policy, world):
     seeds, scene = Seeds.of(0, 0), draw_scene(world, 0, 0)
-    stepped, straight = (Run(scene, policy, 3, seeds, np.zeros(1, np.uint8)) for _ in range(2))
+    stepped, straight = (SceneRun(scene, policy, 3, seeds, np.zeros(1, np.uint8)) for _ in range(2))
     ranker = kinrank.Ranker(scene.vectors, policy, seed=seeds.policy)
     arrivals, seen = np.random.default_rng(seeds.arrivals), stepped.engine.observations
     for rounds in range(1, 1500):
