@@ -1,9 +1,10 @@
 """FactorTS beside a tuned Vowpal Wabbit, on open traffic. Prints rows of a Markdown table.
 
-    .cache/peers/bin/python benchmarks/visitors_vw.py KuaiRec MovieLens
+    .cache/peers/bin/python benchmarks/visitors_vw.py [KuaiRec] [MovieLens]
 
 Vowpal Wabbit gets each item's id and tags, and the visitor's id and attributes. It has no notion of
-repeats, so it also gets the rule of `max_repeats`. Its settings are chosen on another seed.
+repeats, so it also gets the rule of `max_repeats`. Its settings, and which of those inputs it
+uses, are chosen on another seed.
 """
 
 import sys
@@ -17,16 +18,16 @@ import vowpalwabbit
 import kinrank
 
 LISTS, CHANCE, RUNS = 3, 0.2, 3
+MAX_REPEATS = 4
 # The namespaces are I for the item's id, F for its features, U for the user and C for the context.
 CHOICES = {
+    "terms": ["", "--ignore F", "-q CF -q UF", "--ignore F -q CI"],
+    "rate": [0.06, 0.02, 0.2],
     "explorer": [
-        *(f"--softmax --lambda {sharpness}" for sharpness in (300, 100, 1000)),
+        *(f"--softmax --lambda {sharpness}" for sharpness in (100, 50, 250)),
         "--squarecb --gamma_scale 100000",
     ],
-    "rate": [0.03, 0.01, 0.1],
     "hope": [0.3, 0.15, 0.6],
-    "terms": ["", "-q CF -q UF", "-q CF -q UF -q CI"],
-    "max_repeats": [4, 2],
 }
 
 
@@ -36,9 +37,9 @@ class VowpalWabbit:
     The cost of an item is `hope` less its reward, so an untried item counts as having that rate.
     """
 
-    def __init__(self, features, rng, explorer, rate, hope, terms, max_repeats):
+    def __init__(self, features, rng, explorer, rate, hope, terms):
         options = f"--cb_explore_adf {explorer} -l {rate} {terms} --noconstant -b 20 --quiet"
-        self.vw, self.rng, self.max_repeats = vowpalwabbit.Workspace(options), rng, max_repeats
+        self.vw, self.rng = vowpalwabbit.Workspace(options), rng
         lines = [
             f"|I i{item} |F " + " ".join(f"f{j}:{row[j]}" for j in np.flatnonzero(row))
             for item, row in enumerate(features)
@@ -57,7 +58,7 @@ class VowpalWabbit:
         chances = np.array(self.vw.predict([self.shared, *self.items]))
         # Gumbel noise draws a list from its distribution, without replacement.
         scores = np.log(chances + 1e-300) + self.rng.gumbel(size=len(chances))
-        scores[[item for item, n in self.passes[user].items() if n >= self.max_repeats]] -= 1000
+        scores[[item for item, n in self.passes[user].items() if n >= MAX_REPEATS]] -= 1000
         return scores
 
     def learn(self, user, items, rewards):
@@ -83,5 +84,5 @@ def compare(name):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or traffic.FILES:
+    for name in sys.argv[1:] or ["KuaiRec", "MovieLens"]:
         compare(name)

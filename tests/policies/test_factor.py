@@ -50,18 +50,18 @@ def test_each_entry_of_a_list_counts_in_any_company():
     assert [best(ranker, basket=[f"b{item}", "new", "newer"]) for item in range(4)] == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("later_chances", [0.02, 0.6], ids=["fatigue", "growing on people"])
-def test_it_learns_what_a_repeat_is_worth(later_chances):
+@pytest.mark.parametrize("later_chance", [0.1, 0.35], ids=["fatigue", "growing on people"])
+def test_it_learns_what_a_repeat_is_worth(later_chance):
     ranker, rng = Ranker(["a", "b"], FactorTS(), seed=0), np.random.default_rng(0)
-    for user in range(3000):
-        item = "ab"[user % 2]
-        for chance in (0.2, later_chances):
-            ranker.observe(user, {item: (clicked := float(rng.random() < chance))})
+    for user in range(8000):
+        for chance in (0.2, later_chance):
+            clicked = float(rng.random() < chance)
+            ranker.observe(user, {"ab"[user % 2]: clicked})
             if clicked:
                 break
     ranker.observe("ann", {"a": 0})
-    assert ranker.predict("new")["a"] == pytest.approx(0.2, abs=0.04)
-    assert ranker.predict("ann")["a"] == pytest.approx(later_chances, abs=0.05)
+    assert ranker.predict("new")["a"] == pytest.approx(0.2, rel=0.15)
+    assert ranker.predict("ann")["a"] == pytest.approx(later_chance, rel=0.15)
 
 
 def test_users_who_click_alike_teach_each_other_without_features():
@@ -102,14 +102,17 @@ def test_estimates_approach_the_true_rates():
     assert list(ranker.predict("new").values()) == pytest.approx(clicks.mean(axis=0), rel=0.1)
 
 
-def test_useless_context_is_soon_ignored():
-    ranker, rng = Ranker(range(10), FactorTS(), seed=0), np.random.default_rng(0)
-    contexts = [
-        {f"field {i}": f"v{v}" for i, v in enumerate(rng.integers(5, size=10))} for _ in range(8000)
-    ]
-    serve(ranker, [(None, context) for context in contexts], lambda _, __, item: 0.02 * (item + 1))
-    estimates = [ranker.predict(context=context)[9] for context in contexts[:200]]
-    assert np.std(estimates) < 0.05 * np.mean(estimates)
+def test_a_new_value_of_a_telling_field_is_learned_faster_than_one_of_a_useless_field():
+    ranker, rng = Ranker(["a", "b"], FactorTS(), seed=0), np.random.default_rng(0)
+    for telling, useless in rng.integers(30, size=(10_000, 2)).tolist():
+        clicks = rng.random(2) < ([0.5, 0.1] if telling % 2 else [0.1, 0.5])
+        context = {"telling": f"v{telling}", "useless": f"v{useless}"}
+        ranker.observe(None, dict(zip("ab", clicks.astype(float), strict=True)), context=context)
+    gains = []
+    for field in ("telling", "useless"):
+        ranker.observe(None, {"a": 1, "b": 0}, context={field: "new"})
+        gains.append(ranker.predict(context={field: "new"})["a"] - ranker.predict()["a"])
+    assert gains[0] > 20 * gains[1] > 0
 
 
 def test_a_value_with_evidence_outlives_a_flood_of_new_ones(monkeypatch):

@@ -45,7 +45,7 @@ class Reference:
         self.scales, self.variances, self.profiles = {}, {}, {}
         for name, owner in owners.items():
             scales = self.scales[name] = Weight(self.data[owner, "s"], [LOG_SCALE_VARIANCE] * 4)
-            scales.mean = scales.mean.clip(-8, 4)
+            scales.mean = scales.mean.clip(-8, 6)
             variances = getattr(PRIORS, owner, PRIORS.context) * np.exp(scales.mean)
             priors = variances[self.blocks]
             if name in ("population", "everyone"):
@@ -94,6 +94,7 @@ class Reference:
         before = self.profiles["user", user].mean[:8]
         for item, exposure, reward in observations:
             chance, own = self.meet(user, context, item)
+            effect_before = own[1].mean
             s = sum(np.sum(w.variance * w.gradient**2) for w in shared + own)
             h = exposure * chance * (1 - chance)
             error = reward - exposure * chance
@@ -101,6 +102,11 @@ class Reference:
                 leverage = w.variance * w.gradient
                 w.mean = w.mean + leverage * error / max(1 + h * s, abs(error) * s / 8)
                 w.variance = w.variance - leverage**2 * h / (1 + h * s)
+            effect, prior_precision = own[1], 1 / own[1].prior
+            growth = np.exp((1 - 2 * chance) * (effect.mean - effect_before))
+            effect.variance = 1 / (
+                prior_precision + (1 / effect.variance - prior_precision) * growth
+            )
             for w in own:
                 w.write()
         for item in self.clicked[user]:

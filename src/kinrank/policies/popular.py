@@ -8,10 +8,11 @@ from numpy.random import Generator
 
 from kinrank.inputs import checks
 from kinrank.inputs.context import LONGEST_TEXT, field_key
-from kinrank.kernels.arrays import Floats, decay_values, grown
+from kinrank.kernels.arrays import Floats, decay_values, grown, span
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.hash_index import MISSING
+from kinrank.kernels.hashing import uniform_noise
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import LARGEST_SETTING, Model, Policy, Visit
 from kinrank.policies.history import MOST_PASSES
@@ -37,7 +38,7 @@ class Popular(Policy):
     Args:
         by: A context field. Each of its values gets counts of its own, shrunk toward the item's.
         shrinkage: The weight of the shelf's rate in an item's, in clicks.
-        exploration: The spread of the noise on each rate, in standard errors.
+        exploration: The spread of the uniform noise on each rate, in standard errors.
         max_repeats: As `Ranker`'s, which comes first. It is here so that a `Grid` can tune it.
 
     >>> import kinrank
@@ -107,14 +108,15 @@ class PopularModel(Model):
     def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
         self.estimate(visit, candidates, scores)
         prior_exposures = self.shrinkage / self._shelf_rate()
-        for j in range(candidates.count if self.exploration else 0):
+        salt = int(rng.random() * 2.0**53)
+        for j in span(0, candidates.count if self.exploration else 0):
             variance = scores[j] / (self.exposures[candidates.rows[j]] + prior_exposures)
-            scores[j] += self.exploration * math.sqrt(variance) * rng.standard_normal()
+            scores[j] += self.exploration * math.sqrt(variance) * uniform_noise(salt, j)
 
     @kernel
     def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
         shelf_rate = self._shelf_rate()
-        for j in range(candidates.count):
+        for j in span(0, candidates.count):
             row = candidates.rows[j]
             scores[j] = _shrunk(self.exposures[row], self.rewards[row], shelf_rate, self.shrinkage)
         for token in visit.tokens[: visit.token_count]:

@@ -1,5 +1,6 @@
 """Each item's own weights: its effect, and its vector."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -103,6 +104,20 @@ class Items(Struct):
             weights.read_one(0, i, vector[PRECISION, i], vector[INFORMATION, i] + start)
         departure = effect[INFORMATION] - effect[PRECISION] * prior_mean
         weights.read_one(0, EFFECT_COLUMN, effect[PRECISION], departure)
+
+    @inlined
+    def relinearise(self, chance: float, change: float) -> None:
+        """Rescale the precision of the loaded effect's data, now that its mean has changed.
+
+        Data tell in proportion to p(1 − p), and the Kalman step fixes p at the time of each. That
+        overstates what is known of an item whose estimate has fallen since, which then falls too
+        slowly. The derivative of ln p(1 − p) in the logit is 1 − 2p.
+        """
+        variances = self.weights.variances[0]
+        prior_precision = 1 / self.weights.prior_variances[0, EFFECT_COLUMN]
+        precision = max(0.0, 1 / variances[EFFECT_COLUMN] - prior_precision)
+        precision *= math.exp((1 - 2 * chance) * change)
+        variances[EFFECT_COLUMN] = 1 / (prior_precision + precision)
 
     @kernel
     def store(self, row: int, prior_mean: float) -> None:

@@ -42,11 +42,11 @@ from kinrank.policies.factor.weights import Kalman, scale_tables, table_variable
 from kinrank.policies.history import CLICKED, History
 from kinrank.policies.state import Sizes, Variables, number, within
 
-# Ranking adds √v × (OPTIMISM + NOISE × a draw) + v × PATIENCE × ln(1 + HORIZON × clicks per item)
-# to a logit, where v is the variance of the item's effect. The last term grows with the traffic, as
-# the bonus of Lai and Robbins does, so an item that had an unlucky start is tried again. Full
-# Thompson noise over hundreds of items costs far more clicks than it finds.
-OPTIMISM, NOISE, PATIENCE, HORIZON = 0.6, 0.08, 0.3, 45.0
+# Ranking adds √v × (OPTIMISM + NOISE × a draw) + v × patience to a logit, where v is the variance
+# of the item's effect. Full Thompson noise over hundreds of items costs far more clicks than it
+# finds. The patience is PATIENCE + PATIENCE_GROWTH × ln(1 + clicks per item). It grows without
+# bound, so that an item that had an unlucky start is tried again some day.
+OPTIMISM, NOISE, PATIENCE, PATIENCE_GROWTH = 0.6, 0.08, 1.8, 0.1
 
 LARGEST_COORDINATE = 1e9  # beyond it, a user's sums would not fit in single precision
 LARGEST_INFLATION = 1e6  # on passing it, the stored data are scaled down
@@ -67,10 +67,10 @@ class Factor(Model):
 
     @kernel
     def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
-        # 1. Work out every item's logit at the means, and the variance of its effect.
-        self._logits(visit, candidates, scores, visit.work)
+        # 1. Work out every item's logit, and favour those that are little tried in this context.
+        patience = PATIENCE + PATIENCE_GROWTH * math.log1p(self.clicks / self.items.count)
+        self._logits(visit, candidates, patience, scores)
         # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
-        patience = PATIENCE * math.log1p(HORIZON * self.clicks / self.items.count)
         salt = int(rng.random() * 2.0**53)
         for j in span(0, candidates.count):
             variance, listed = visit.work[j], candidates.rows[j] != UNLISTED
@@ -99,7 +99,7 @@ class Factor(Model):
 
     @kernel
     def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
-        self._logits(visit, candidates, scores, visit.work)
+        self._logits(visit, candidates, 0.0, scores)
         for j in span(0, candidates.count):
             scores[j] = _chance(scores[j], visit.work[j])
 
@@ -112,17 +112,18 @@ class Factor(Model):
 
     @kernel
     def _logits(
-        self, visit: Visit, candidates: CandidateSet, logits: Floats, variances: Floats
+        self, visit: Visit, candidates: CandidateSet, patience: float, logits: Floats
     ) -> None:
+        """It leaves the variance of each item's effect in `visit.work`."""
         profiles = self.profiles
         self._load(visit)
-        prior_means = variances  # until `add_terms` replaces them
+        prior_means = visit.work  # until `add_terms` replaces them
         self._feature_terms(
             profiles.weights.means[POPULATION], STARTING_LOGIT, candidates, prior_means
         )
         self._feature_terms(profiles.taste, 0.0, candidates, logits)
         self.items.add_terms(candidates, profiles.taste, prior_means, logits)
-        self.pairs.add_terms(visit, profiles, candidates, logits)
+        self.pairs.add_terms(visit, profiles, candidates, patience, logits)
         self.repeats.add_terms(visit.history, candidates, logits)
 
     @kernel
@@ -139,7 +140,8 @@ class Factor(Model):
     def _observe(self, visit: Visit, observations: Observations, slot: int) -> None:
         profiles, item, row = self.profiles, self.items.weights, observations.rows[slot]
         prior_mean = self._load_item(visit, observations.vectors[slot], row)
-        logit = prior_mean + item.means[0, EFFECT_COLUMN] + dot(profiles.taste, self.point)
+        departure = item.means[0, EFFECT_COLUMN]
+        logit = prior_mean + departure + dot(profiles.taste, self.point)
         logit += self.pairs.weights.linear_term() + self.repeats.weights.linear_term()
         chance = _chance(logit, item.variances[0, EFFECT_COLUMN])
 
@@ -157,6 +159,7 @@ class Factor(Model):
         self.kalman.observe(observations.exposures[slot], reward, chance, variance)
         for weights in groups:
             weights.step()
+        self.items.relinearise(chance, item.means[0, EFFECT_COLUMN] - departure)
 
         self.items.store(row, prior_mean)
         self.pairs.store(visit, row)

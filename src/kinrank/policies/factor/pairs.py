@@ -28,8 +28,14 @@ class Pairs(Struct):
 
     @kernel
     def add_terms(
-        self, visit: Visit, profiles: Profiles, candidates: CandidateSet, logits: Floats
+        self,
+        visit: Visit,
+        profiles: Profiles,
+        candidates: CandidateSet,
+        patience: float,
+        logits: Floats,
     ) -> None:
+        """Add each pair's mean, less `patience` times the variance that its data have removed."""
         # Neighbouring rows share a key, so the terms of a whole block are summed at once.
         terms, block = local(PAIR_COLUMNS, np.float64), UNLISTED
         for j in range(candidates.count if visit.token_count else 0):
@@ -38,23 +44,22 @@ class Pairs(Struct):
                 continue
             if row // PAIR_COLUMNS != block:
                 block = row // PAIR_COLUMNS
-                self._sum_block(visit, profiles, row, terms)
+                self._sum_block(visit, profiles, row, patience, terms)
             logits[j] += terms[row % PAIR_COLUMNS]
 
     @kernel
-    def _sum_block(self, visit: Visit, profiles: Profiles, row: int, terms: Floats) -> None:
+    def _sum_block(
+        self, visit: Visit, profiles: Profiles, row: int, patience: float, terms: Floats
+    ) -> None:
         sums = 0.0 * load_8(profiles.taste, 0)
         for token in range(visit.token_count):
             found = self.table.find(pair_key(visit.tokens[token, VALUE], row))
             if found != MISSING:
-                stored, variance = (
-                    self.table.sums[found],
-                    profiles.block_variances[CONTEXT + token, ITEMS],
-                )
-                precisions = load_8(stored[PRECISION], 0) + self.weights.kalman.inflation / variance
-                sums += (
-                    profiles.shares[CONTEXT + token] * load_8(stored[INFORMATION], 0) / precisions
-                )
+                stored, share = self.table.sums[found], profiles.shares[CONTEXT + token]
+                prior = profiles.block_variances[CONTEXT + token, ITEMS]
+                precisions = load_8(stored[PRECISION], 0)
+                pulls = load_8(stored[INFORMATION], 0) - patience * share * prior * precisions
+                sums += share * pulls / (precisions + self.weights.kalman.inflation / prior)
         store(terms, 0, sums)
 
     @kernel

@@ -12,7 +12,7 @@ STARTING_LOGIT = -2.5
 # The logarithm of a learned scale has this prior variance, and stays within these bounds. So a term
 # that predicts nothing can switch itself off, and can come back.
 LOG_SCALE_VARIANCE = 2.0
-LEAST_LOG_SCALE, GREATEST_LOG_SCALE = -8.0, 4.0
+LEAST_LOG_SCALE, GREATEST_LOG_SCALE = -8.0, 6.0
 
 OFF = 1e-12  # the variance of a term that is left out
 
