@@ -17,7 +17,7 @@ from unittest import mock
 
 import pytest
 import sqlalchemy as sa
-from every import shelf
+from every import CONTEXTS, shelf
 from rigs import Calls, in_process, tallies
 
 FOLDER = Path(__file__).parent / "databases"
@@ -25,8 +25,8 @@ WRITTEN = 1.8e9
 ARCHIVES = sorted(FOLDER.glob("*.zip"))
 WITH_FACTS = [path for path in ARCHIVES if "facts.json" in zipfile.ZipFile(path).namelist()]
 SECONDS = itertools.count(1)
-# One is in a snapshot, one is a snapshot and later events, and one is events alone.
-TASTE_SHELVES = {"saved": None, "graph": "C4TS", "replayed": None}
+# The first is in a snapshot, the third is events alone, and the others are a snapshot and events.
+TASTE_SHELVES = {"saved": None, "graph": "C4TS", "replayed": None, "context": "FactorTS"}
 
 
 def clock_at(moment):
@@ -62,9 +62,10 @@ def fill_tastes(calls, name, policy):
     calls.stock(dict(enumerate(shelf(6, 2).tolist())), policy=policy, half_life=40)
     rankings = []
     for step in range(12):
-        if name == "graph" and step == 6:
+        if policy and step == 6:
             calls("DELETE", "/users/nobody")
-        rankings.append(calls.rank(user=step % 4, k=3))
+        context = {"context": CONTEXTS[step % 3]} if name == "context" else {}
+        rankings.append(calls.rank(user=step % 4, k=3, **context))
         if step % 3:
             calls.feedback(rankings[-1], [0] * (step % 3 - 1), seen=2)
     calls("PUT", "/items", items={"0": [0.9, 0.1]})
@@ -129,8 +130,8 @@ def test_an_old_database_opens(old):
 @pytest.mark.parametrize("path", WITH_FACTS, ids=lambda path: path.stem)
 def test_old_open_rankings_teach_what_they_would_have(old, tmp_path):
     recorded = json.loads((tmp_path / "facts.json").read_text())
-    for name in TASTE_SHELVES:
-        rankings, expected = recorded[name]
+    assert len(recorded) >= 3
+    for name, (rankings, expected) in recorded.items():
         found = facts(old, name, rankings)
         assert found["predictions"] == pytest.approx(expected["predictions"], abs=1e-9), name
         assert found["stats"] == expected["stats"]

@@ -134,7 +134,7 @@ def test_an_edited_file_of_format_1_is_refused_too(load, name, array, value):
 @every_policy
 def test_no_array_has_padding_and_the_docs_name_each(policy):
     page = (ROOT / "docs/model-file.md").read_text("utf-8")
-    # Five features are padded to 8, and so are MixtureTS's six coordinates.
-    for name, array in contents(policy, dim=5)[1].items():
-        assert not {8, 36} & set(array.shape[1:]), name
+    # Nine features are padded to 12, and so are ten coordinates; a triangle of 12 has 78 numbers.
+    for name, array in contents(policy, dim=9)[1].items():
+        assert not {12, 78} & set(array.shape[1:]), name
         assert all(part in page for part in name.split("/")), name
