@@ -72,15 +72,16 @@ def test_open_traffic_runs_on_kuairecs_files_and_resumes(kinrank, data):
     assert set(pl.read_csv("results/visits.csv")["policy"]) == names
     assert "'Most popular by segment' has by=" in printed
     summary = Path("results/summary.csv").read_text()
-    assert "Reusing" in kinrank(*arguments)
+    assert kinrank(*arguments) == printed
+    assert "Reusing" in kinrank.said
     assert Path("results/summary.csv").read_text() == summary
 
 
 def test_the_made_up_shop_is_a_world(kinrank):
     runpy.run_path(Path(__file__).parents[2] / "examples/made_up_shop.py")["write_shop"](Path())
     files = "--visitors", "likes.csv", "--items", "items.csv", "--users", "users.csv"
-    printed = kinrank("simulate", *files, "--lists", 10, "--chance", 0.5, "--rounds", 50)
-    assert "items=300, features=6, attributes=2, lists=10, chance=0.5" in " ".join(printed.split())
+    kinrank("simulate", *files, "--lists", 10, "--chance", 0.5, "--rounds", 50)
+    assert "items=300, features=6, attributes=2, lists=10, chance=0.5" in kinrank.said
 
 
 def test_the_options_of_open_traffic_need_its_likes(kinrank):

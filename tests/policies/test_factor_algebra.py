@@ -35,9 +35,15 @@ class Reference:
         self.coordinates = standard / np.sqrt(features.shape[1])
         self.blocks = np.array([VECTOR] * 8 + [BIAS] + [FEATURES] * features.shape[1])
         self.data = defaultdict(lambda: [0.0, 0.0])
-        for item, start in enumerate(starts):
-            self.data["vector", item] = [0.0, start.astype(float)]
+        self.starts = starts.astype(float)
+        for item, start in enumerate(self.starts):
+            self.data["vector", item] = [0.0, start.copy()]
         self.passes, self.clicked = defaultdict(Counter), defaultdict(set)
+
+    def decay(self, factor):
+        for name, data in self.data.items():
+            start = self.starts[name[1]] if name[0] == "vector" else 0
+            data[:] = factor * data[0], start + factor * (data[1] - start)
 
     def read(self, user, context):
         owners = {"population": "population", "everyone": "everyone", ("user", user): "user"}
@@ -120,12 +126,12 @@ class Reference:
                 self.passes[user][item] += 1
 
 
-@pytest.mark.parametrize("features", [0, 3])
-def test_it_learns_what_the_formulas_give(features):
+@pytest.mark.parametrize(("features", "half_life"), [(0, None), (3, None), (3, 8)])
+def test_it_learns_what_the_formulas_give(features, half_life):
     rng, exposures = np.random.default_rng(0), [1, 0.6, 0.3]
     vectors = rng.normal(5, 3, (10, features))
     items = vectors if features else range(10)
-    ranker = Ranker(items, FactorTS(), click_model=PositionBased(exposures))
+    ranker = Ranker(items, FactorTS(), click_model=PositionBased(exposures), half_life=half_life)
     reference = Reference(vectors, ranker._core._engine.model.items.starts[:10])
     users, contexts = [None, *"abcde"], [{}, {"page": "x"}, {"page": "y", "device": "z"}]
     for _ in range(200):
@@ -133,6 +139,7 @@ def test_it_learns_what_the_formulas_give(features):
         shown, clicks = rng.permutation(10)[:3].tolist(), rng.random(3) < 0.25
         ranking = Ranking("", user, tuple(shown), (), context=context)
         ranker.feedback(ranking, np.array(shown)[clicks])
+        reference.decay(0.5 ** (1 / half_life) if half_life else 1)
         reference.learn(user, context, list(zip(shown, exposures, clicks, strict=True)))
     for user in [*users, "new"]:
         for context in [*contexts, {"page": "new"}]:

@@ -88,7 +88,7 @@ def test_each_context_field_is_a_column_whenever_it_appears(service, url, tmp_pa
         service.rank(context=context)
     for suffix in READERS:
         assert context_columns(url, tmp_path / f"log{suffix}") == {
-            "context.Device": [None, "phone", '["a,b"]', '["tv", "7"]'],
+            "context.Device": [None, "phone", "a,b", '["tv", "7"]'],
             "context.west": [None, "-0.5", None, "21"],
             "context.tags": [None, None, '["x", "ü"]', None],
             "context.odd,\n\ufffd": [None, None, "true", None],
@@ -100,11 +100,10 @@ def test_context_stays_text_in_a_spreadsheet(service, url, tmp_path, capsys):
     values = ["=1+1", "-1+1", "@A1", "-1.5e+3+A1"]
     for value in values:
         service.rank(context={"=query": value})
-    assert context_columns(url, tmp_path / "log.parquet") == {"context.=query": values}
+    listed = [f'["{value}"]' for value in values]
+    for name in ("log.parquet", "log.csv"):
+        assert context_columns(url, tmp_path / name) == {"context.=query": listed}
     assert "spreadsheet" not in capsys.readouterr().err
-    marked = [f"'{value}" for value in values]
-    assert context_columns(url, tmp_path / "log.csv") == {"context.=query": marked}
-    assert "context values that a spreadsheet would run" in capsys.readouterr().err
 
 
 def test_only_the_most_used_context_fields_get_columns(service, url, tmp_path, capsys):

@@ -1,5 +1,7 @@
 """The feedback window."""
 
+import json
+
 import pytest
 from every import one_hot
 from rigs import eventually, in_process, stored, stored_model, tallies
@@ -74,14 +76,17 @@ def test_open_rankings_survive_a_restart_with_the_features_that_were_shown(url):
 
 
 def test_bad_feedback_is_refused_and_changes_nothing(service, url):
+    def state():  # A snapshot may be taken at any moment.
+        return json.loads(to_bytes(stored(url)).partition(b"\n")[0]) | {"saved_at": None}
+
     service.stock({id: list(vector) for id, vector in one_hot("AB").items()})
     ranking = service.rank(k=1)
-    before = to_bytes(stored(url))
+    before = state()
     for body, cause in [({"clicked": "Z"}, "'Z' is not in"), ({"seen": 2}, "has 1 items")]:
         answer = service("POST", "/feedback", 422, ranking_id=ranking["ranking_id"], **body)
         assert cause in answer["detail"]
     assert (
         "unknown item" in service("POST", "/observations", 422, rewards={"A": 1, "Z": 1})["detail"]
     )
-    assert to_bytes(stored(url)).partition(b"\n")[0] == before.partition(b"\n")[0]
+    assert state() == before
     assert service.model().predict() == stored_model(url).predict()

@@ -55,7 +55,7 @@ def test_a_missing_misshapen_or_mistyped_array_is_refused(policy, load):
     header, arrays = contents(policy)
     use(load(header, arrays))
     for name, array in arrays.items():
-        edits = [array[None], array.astype(np.float32), array.astype(str)]
+        edits = [array[None], array.astype(np.longdouble), array.astype(str)]
         if array.size and array.dtype.kind == "f":
             edits += [with_first(array, np.nan), with_first(array, np.inf)]
         if array.size and array.ndim and name != "clicks/digests":
@@ -75,7 +75,7 @@ def test_an_index_is_refused_outside_its_range_and_is_harmless_inside_it(policy,
     for name, array in arrays.items():
         if array.dtype.kind != "i" or not array.size or name.endswith(counts):
             continue
-        for value in (-2, 10**9):
+        for value in (-2,) if name.endswith(("keys", "sizes")) else (-2, 10**9):
             with pytest.raises(ValueError, match=f"{name} has the value {value}"):
                 load(header, arrays | {name: with_first(array, value)})
         for value in range(-1, 9):

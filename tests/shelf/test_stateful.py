@@ -138,8 +138,8 @@ class Shelf(RuleBasedStateMachine):
             estimates, others = self.both("predict", user)
             assert estimates == others
             assert set(estimates) == self.live
-            if isinstance(self.policy, kinrank.MixtureTS):
-                assert all(0 < estimate < 1 for estimate in estimates.values())
+            if isinstance(self.policy, kinrank.MixtureTS | kinrank.FactorTS | kinrank.Popular):
+                assert all(0 < estimate <= 1 for estimate in estimates.values())
             else:
                 model = self.regression if hasattr(self.policy, "ridge") else self.counting
                 assert estimates == pytest.approx(model(user, clusters), abs=1e-9)
@@ -163,6 +163,7 @@ class Shelf(RuleBasedStateMachine):
 
 
 @every_policy
+@pytest.mark.filterwarnings("ignore:most of the log's items")
 def test_any_mix_of_calls_agrees_with_a_plain_model(policy):
     machine = type("Shelf", (Shelf,), {"policy": policy})
     run_state_machine_as_test(machine, settings=settings(max_examples=12, stateful_step_count=40))

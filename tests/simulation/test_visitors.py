@@ -20,8 +20,9 @@ ITEMS = pl.DataFrame({"id": range(10), "size": range(10)})
 class Recorder:
     """A plain policy that shows the items in their order, and notes what it meets."""
 
-    def __init__(self):
+    def start(self, features, rng):
         self.lists, self.clicks, self.names = Counter(), defaultdict(list), defaultdict(set)
+        return self
 
     def set_context(self, context):
         self.context = context
@@ -38,7 +39,7 @@ class Recorder:
 
 def recorded(rounds, **settings):
     recorder, world = Recorder(), Visitors(LIKES, users=USERS, **settings)
-    return recorder, kinrank.simulate(world, {"": lambda *_: recorder}, rounds, runs=1)
+    return recorder, kinrank.simulate(world, {"": recorder.start}, rounds, runs=1)
 
 
 def test_visitors_click_what_one_person_likes_and_nothing_twice():

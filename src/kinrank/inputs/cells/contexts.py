@@ -24,7 +24,7 @@ _COMMA_NUMBER = "^[-+]?[0-9. \u00a0\u202f]*,[0-9.,]*$"
 # Where commas separate the cells, one inside a cell is part of a number only in these forms.
 _GROUPED_NUMBER = "^[-+]?[0-9]+((,[0-9]{3})+[.]|([. \u00a0\u202f][0-9]{3})+,)[0-9]+$"
 # Text that a reader could take for a list or a number, or a spreadsheet for a formula.
-_AMBIGUOUS = rf"^[\s\[=@]|^[-+].*[^-+.0-9eE]|[|\x00-\x1f]|{_COMMA_NUMBER}"
+_AMBIGUOUS = rf"^[\s\[=@]|^[-+](.*[^-+.0-9eE]|(.*[^eE])?[-+])|[|\x00-\x1f]|{_COMMA_NUMBER}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?[0-9]+(?:\.[0-9]+)?""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY.pattern})(?:[\s,]+|(?=\])))*\]")
