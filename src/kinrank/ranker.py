@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from kinrank.core.click_models import Cascade, ClickModel
 from kinrank.core.feedback import Feedback
@@ -86,6 +86,12 @@ class Ranker:
         candidates: Iterable[Id] | Mapping[Id, Any] | None = None,
         exclude: Iterable[Id] | Id | None = None,
         context: Mapping[str, Any] | None = None,
+        where: Mapping[str, Any] | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Mapping[int, Id] | None = None,
+        value: str | None = None,
+        base_scores: Mapping[Id, float] | None = None,
+        on_unknown: Literal["error", "skip"] = "error",
     ) -> Ranking:
         """The k items to show a user, best first; fewer only when too few remain.
 
@@ -96,10 +102,51 @@ class Ranker:
             exclude: Never choose these items.
             context: What is known of the visitor and the page. Each name maps to text, a truth
                 value, a number, a list of texts, or None for unknown.
+            where: Conditions on columns of the item table, all of which must hold. Each is a value,
+                a list of values, or a mapping with any of "min", "max" and "not".
+            max_per: For some columns, the most items in the list that may share a value.
+            pin: Slots, from 1, and the items to put in them. Those pass `where`.
+            value: Make the list with the greatest expected value, where a click is worth the item's
+                number in this column, or for "earned" what its clicks have brought in.
+            base_scores: Another system's scores, to start from. Their ids are the candidates,
+                unless those are given.
+            on_unknown: "skip" ignores unknown and removed ids, and lists them in `skipped`.
         """
-        request = Request(user, k, candidates, exclude, context)
+        request = Request(
+            user,
+            k,
+            candidates,
+            exclude,
+            context,
+            where,
+            max_per,
+            pin,
+            value,
+            base_scores,
+            on_unknown,
+        )
         with self._lock:
             return self._core.rank(request)
+
+    def record(
+        self, user: Id | None, items: Iterable[Id], *, context: Mapping[str, Any] | None = None
+    ) -> Ranking:
+        """A ranking for a list that another system showed, to be given to `feedback` as usual."""
+        user = None if user is None else as_id("user", user)
+        parsed = parse_context(context)
+        with self._lock:
+            return self._core.record(user, items, parsed)
+
+    def explain(self, ranking: Ranking) -> dict[Id, dict[str, float]]:
+        """For each item, named parts that add up to its score.
+
+        They are "popularity", "base scores" if the request had them, "this context", "like what
+        they clicked", "seen before" and "exploration". The last is what the others leave, and so
+        includes whatever was learned since the ranking was made.
+        """
+        _check_ranking(ranking)
+        with self._lock:
+            return self._core.explain(ranking)
 
     def feedback(
         self,
@@ -107,6 +154,8 @@ class Ranker:
         clicked: Iterable[Id] | Id | None = None,
         *,
         seen: int | None = None,
+        shown: Iterable[Id] | None = None,
+        earned: Mapping[Id, float] | None = None,
     ) -> None:
         """Learn from a list that was shown. Each call counts.
 
@@ -116,21 +165,22 @@ class Ranker:
         Args:
             clicked: An item of the list, several, or None.
             seen: How many slots from the top were displayed; by default all.
+            shown: The items that the page really displayed, in order, if it changed the list.
+            earned: What each clicked item brought in, for `rank(value="earned")`.
         """
-        if not isinstance(ranking, Ranking):
-            raise ValueError(
-                f"ranking must be from rank or Ranking.from_json, not {checks.show(ranking)}"
-            )
+        _check_ranking(ranking)
         plain = clicked is None or (type(clicked) in (int, str) and clicked in ranking.items)
-        if plain and seen is None and ranking._origin[0] is self._core.token:
+        plain = plain and seen is None and shown is None and earned is None
+        if plain and ranking._origin[0] is self._core.token:
             # Checking a list that this ranker made would cost more than learning from it.
             slot = -1 if clicked is None else ranking.items.index(clicked)
             with self._lock:
                 self._core.learn_click(ranking, slot)
         else:
-            feedback = Feedback.checked(ranking, clicked, seen)
+            feedback = Feedback.of(ranking)
             with self._lock:
-                self._core.learn(feedback)
+                feedback = feedback if shown is None else self._core.rearranged(feedback, shown)
+                self._core.learn(feedback.reported(clicked, seen, earned))
 
     def observe(
         self,
@@ -160,6 +210,29 @@ class Ranker:
         from kinrank.core.replay import replay
 
         return replay(log, self._core, self._lock)
+
+    def learn_likes(
+        self,
+        source: Any,
+        *,
+        threshold: float | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> dict[str, int]:
+        """Start from purchases, likes or plays: rows of `user` and `item` with no impressions.
+
+        It needs `FactorTS`. Clicks can overrule it, and a later call takes the place of this one.
+
+        Args:
+            source: A file or table. With a column `rating`, only ratings above `threshold` count.
+            columns: Maps "user", "item" and "rating" to the source's own names.
+
+        Returns:
+            The `users`, `items` and distinct `likes` that were used, and the likes of
+            `unknown_items`, which were set aside.
+        """
+        from kinrank.core.likes import learn_likes
+
+        return learn_likes(source, threshold, columns, self._core, self._lock)
 
     def predict(
         self, user: Id | None = None, *, context: Mapping[str, Any] | None = None
@@ -194,6 +267,11 @@ class Ranker:
         with self._lock:
             self._core.add_items(listing)
 
+    def update_items(self, changes: Mapping[Id, Mapping[str, Any]]) -> None:
+        """Change single cells of the item table, as in `{"tea": {"price": 3, "stock": 0}}`."""
+        with self._lock:
+            self._core.update_items(self._core.parse_changes(changes))
+
     def remove_items(self, ids: Iterable[Id] | Id) -> None:
         """Stop offering items. Feedback on lists that had them still counts."""
         listed = one_or_many("ids", ids)
@@ -207,6 +285,15 @@ class Ranker:
         """
         with self._lock:
             self._core.forget_user(user)
+
+    def merge_users(self, source: Id, target: Id) -> None:
+        """At sign-in: the target gains what was learned of the source, who is then gone.
+
+        Feedback on the source's earlier rankings counts for the target.
+        """
+        source, target = as_id("source", source), as_id("target", target)
+        with self._lock:
+            self._core.merge_users(source, target)
 
     def save(self, path: Path) -> None:
         """Write the whole state, random streams included. The file is replaced all at once."""
@@ -229,6 +316,13 @@ def locked_core(ranker: Ranker) -> Iterator[RankerCore]:
     """For the rest of kinrank: the core of a ranker, which no other thread can use meanwhile."""
     with ranker._lock:
         yield ranker._core
+
+
+def _check_ranking(ranking: object) -> None:
+    if not isinstance(ranking, Ranking):
+        raise ValueError(
+            f"ranking must be from rank or Ranking.from_json, not {checks.show(ranking)}"
+        )
 
 
 def _around(core: RankerCore) -> Ranker:

@@ -46,6 +46,7 @@ class Ranking:
         propensities: Each item's chance of its slot, given the slots above and the policy's own
             draw. None unless the ranker has `explore` above 0.
         context: A copy of the request's, or None.
+        skipped: The request's unknown or removed ids, which `on_unknown="skip"` ignored.
 
     >>> import kinrank
     >>> ranking = kinrank.Ranker({"tea": [1.0], "coffee": [2.0]}).rank("ann")
@@ -61,6 +62,9 @@ class Ranking:
     _vectors: bytes = field(default=b"", repr=False)  # (items, d) doubles
     _unlisted: bool = field(default=False, repr=False)  # items may be outside the catalogue
     context: Fields | None = field(default=None, hash=False)
+    skipped: tuple[Id, ...] = ()
+    _base_ranks: tuple[float, ...] = field(default=(), repr=False)  # for each item, if any
+    _merges: int = field(default=0, repr=False)  # how many merges of users came before it
 
     # The token of the core that made it, the items' rows there, and the parsed context. This is
     # not a field, so that a changed copy does not keep it.
@@ -76,6 +80,9 @@ class Ranking:
         _vectors: bytes = b"",
         _unlisted: bool = False,
         context: Fields | None = None,
+        skipped: tuple[Id, ...] = (),
+        _base_ranks: tuple[float, ...] = (),
+        _merges: int = 0,
     ) -> None:
         # A frozen dataclass's own constructor takes twice as long.
         own = self.__dict__
@@ -83,6 +90,8 @@ class Ranking:
         own["propensities"], own["_vectors"], own["_unlisted"] = propensities, _vectors, _unlisted
         if context is not None:
             own["context"] = context
+        if skipped or _base_ranks or _merges:
+            own["skipped"], own["_base_ranks"], own["_merges"] = skipped, _base_ranks, _merges
 
     def to_json(self) -> str:
         """Standard JSON, in which an infinite score is null."""
@@ -98,6 +107,8 @@ class Ranking:
         }
         if self.context is not None:
             fields["context"] = self.context
+        optional = {"skipped": self.skipped, "base_ranks": self._base_ranks, "merges": self._merges}
+        fields |= {name: value for name, value in optional.items() if value}
         return json.dumps(fields, separators=(",", ":"))
 
     @classmethod
@@ -120,7 +131,7 @@ class Ranking:
             raise ValueError("it comes from a newer kinrank; upgrade this one")
         items = tuple(as_id("each of items", item) for item in fields["items"])
         scores = [math.inf if score is None else score for score in fields["scores"]]
-        user, chances = fields["user"], fields["propensities"]
+        user, chances, ranks = fields["user"], fields["propensities"], fields.get("base_ranks")
         vectors = base64.b64decode(fields["vectors"], validate=True)
         if not (np.abs(np.frombuffer(vectors, "<f8")) <= LARGEST_FEATURE).all():
             raise ValueError(f"vectors must be finite, and at most {LARGEST_FEATURE:g} in size")
@@ -133,6 +144,9 @@ class Ranking:
             vectors,
             checks.flag("unlisted", fields["unlisted"]),
             parse_context(fields.get("context")).fields,
+            tuple(as_id("each of skipped", item) for item in fields.get("skipped", ())),
+            _numbers("base_ranks", ranks, len(items), 0, 1e15) if ranks else (),
+            checks.whole("merges", fields.get("merges", 0), 0),
         )
 
 

@@ -21,7 +21,9 @@ CHANGES = {
     "forget": lambda core, _: core.forget_user(3),
     "observe": lambda core, _: core.observe("new", dict.fromkeys(range(8), 1)),
     "click": lambda core, ranking: core.learn_click(ranking, 1),
-    "feedback": lambda core, ranking: core.learn(Feedback.checked(ranking, ranking.items[0], 2)),
+    "feedback": lambda core, ranking: core.learn(
+        Feedback.of(ranking).reported(ranking.items[0], 2, {ranking.items[0]: 5})
+    ),
 }
 
 

@@ -6,14 +6,14 @@ which Python packs or unpacks in one call, and which a kernel reads or writes fi
 
 import functools
 import struct
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from kinrank.core.engine import NONE_EXCLUDED, Engine
 from kinrank.inputs.context import TOKEN
-from kinrank.kernels.arrays import Floats, Ints, span
+from kinrank.kernels.arrays import Floats, Ints, grown, span
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import direct, kernel
 from kinrank.kernels.compiler.memory import tail
@@ -51,12 +51,22 @@ class CallBuffer:
             engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0)
         )
         self._visit, self._tokens = engine.visit, engine.visit.tokens.data.cast("B")
+        self._has_base_ranks = False  # the visit's own flag is slower to read
         self._reserve(1)
 
     def write_context(self, tokens: bytes) -> None:
-        """Set the context of all later calls."""
+        """Set the context of all later calls, which then have no base ranks."""
+        if self._has_base_ranks:
+            self._visit.has_base_ranks = self._has_base_ranks = False
         self._tokens[: len(tokens)] = tokens
         self._visit.token_count = len(tokens) // TOKEN.size
+
+    def write_base_ranks(self, ranks: Sequence[float] | Floats) -> None:
+        """Set these until the next `write_context`: by position, or for learning by slot."""
+        visit = self._visit
+        visit.base_ranks = grown(visit.base_ranks, len(ranks))
+        visit.base_ranks[: len(ranks)] = ranks
+        self._has_base_ranks = visit.has_base_ranks = True
 
     def _reserve(self, slots: int) -> None:
         self._slots = 0  # until the end, so that an interrupted call is done again

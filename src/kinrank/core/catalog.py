@@ -1,16 +1,19 @@
 """The items that a ranker knows."""
 
+import functools
 import itertools
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from kinrank.core.item_columns import ItemColumns
 from kinrank.core.state import CatalogState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id, IdIndex
-from kinrank.inputs.items import Listing, Reading, parse_items
+from kinrank.inputs.items import Listing, Reading, category_cells, parse_items
+from kinrank.inputs.labels import cell_of, fold
+from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Floats, Ints, grown
 from kinrank.kernels.candidates import CandidateSet
 
@@ -50,7 +53,18 @@ class Catalog:
         self.candidates = CandidateSet.empty(dim)
         self.positions: Ints = np.zeros(0, np.int64)  # among the candidates, by row
         self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
-        self.text: dict[int, dict[str, str]] = {}  # for display, by row
+        self.columns = ItemColumns()
+        if reading:
+            self.columns.add_reader(reading.id, self._ids_as_text)
+            for name in (name for name in reading.features if name in reading.names):
+                read = functools.partial(self._feature, reading.names.index(name))
+                self.columns.add_reader(name, read)
+
+    def _ids_as_text(self, rows: Ints) -> list[str]:
+        return [cell_of([str(self.index.ids[row])]) for row in rows.tolist()]
+
+    def _feature(self, place: int, rows: Ints) -> list[float]:
+        return list(self.candidates.vectors[self.positions[rows], place].tolist())
 
     @classmethod
     def of(cls, listing: Listing) -> Self:
@@ -63,21 +77,24 @@ class Catalog:
         catalog, count = cls(state.vectors.shape[1], state.reading), len(state.ids)
         placement = Placement(np.arange(count), state.order.copy(), state.vectors[state.order])
         catalog.apply(Change([placement], state.live, count, state.ids))
-        catalog.text = {row: dict(cells) for row, cells in state.text.items()}
+        catalog.columns.put(np.arange(count), catalog._cells(state.vectors, state.text), count)
         return catalog
 
     def state(self) -> CatalogState:
         count, candidates = len(self.index), self.candidates
         vectors, order = self._vectors_at(self.positions[:count]), candidates.rows[:count]
         return CatalogState(
-            self.index.ids, vectors, order, candidates.count, self.reading, self.text
+            self.index.ids, vectors, order, candidates.count, self.reading, self.columns.text
         )
 
     def find(self, item: Id, removed_too: bool) -> Id | None:
         row = self.index.rows.get(str(item))
-        if row is None or not (removed_too or self.positions[row] < self.candidates.count):
+        if row is None or not (removed_too or self.is_live(row)):
             return None
         return self.index.ids[row]
+
+    def is_live(self, row: int) -> bool:
+        return bool(self.positions.item(row) < self.candidates.count)
 
     def row(self, field: str, value: object) -> int:
         row = self.index.find(field, value)
@@ -88,6 +105,9 @@ class Catalog:
     def rows(self, field: str, values: Iterable[object]) -> Ints:
         """The items' rows, without repeats."""
         return np.array(list({self.row(field, value): None for value in values}), np.int64)
+
+    def vectors_of(self, rows: Ints) -> Floats:
+        return self._vectors_at(self.positions[rows])
 
     def vector_bytes(self, rows: list[int] | Ints) -> bytes:
         """The items' features, as a `Ranking` carries them."""
@@ -112,34 +132,49 @@ class Catalog:
 
     def title(self, item: Id) -> str:
         """The item's `title` or `name`, or else its first column of text, if it has any."""
-        cells = self.text.get(self.row("item", item), {})
+        row, categories = self.row("item", item), self.reading.categories if self.reading else ()
+        cells = {
+            name: own[row] for name, own in self.columns.text.items() if name not in categories
+        }
         best = min(
             cells, key=lambda name: name.strip().lower() not in ("title", "name"), default=""
         )
         return cells.get(best, "")
 
-    def parse(self, items: Any) -> Listing:
-        """Read more items, and check them against these."""
-        listing = parse_items("items", items, self.reading)
-        self.check_dim("items", listing.ids, listing.vectors)
-        if listing.ids and len(self.index) >= LEAST_ITEMS_FOR_RANGE:
-            self._warn_of_outliers(listing)
+    def parse(self, items: Any, room: int) -> Listing:
+        """Read more items, and check them against these. They may bring `room` new features."""
+        listing = parse_items("items", items, self.reading, room)
+        if not (self.reading and listing.reading):
+            self.check_dim("items", listing.ids, listing.vectors)
+        self.warn_of_outliers(listing)
         if listing.reading and isinstance(self.index.ids[0], str):
             # A file whose ids happen all to be digits must not mix integers in with text.
             return listing._replace(ids=list(map(str, listing.ids)))
         return listing
 
-    def _warn_of_outliers(self, listing: Listing) -> None:
-        ranges = self.highest - self.lowest
-        beyond = np.maximum(listing.vectors - self.highest, self.lowest - listing.vectors)
+    def aligned(self, listing: Listing) -> Listing:
+        """The listing with the features that the catalogue has by now, and then its new ones."""
+        ours, theirs = self.reading, listing.reading
+        if not (ours and theirs) or ours.names == theirs.names:
+            self.check_dim("items", listing.ids, listing.vectors)
+            return listing
+        names = list(dict.fromkeys([*ours.names, *theirs.names]))
+        vectors = np.zeros((len(listing.ids), len(names)))
+        vectors[:, [names.index(name) for name in theirs.names]] = listing.vectors
+        return listing._replace(vectors=vectors, reading=ours._replace(names=names))
+
+    def warn_of_outliers(self, listing: Listing) -> None:
+        if not listing.ids or len(self.index) < LEAST_ITEMS_FOR_RANGE:
+            return
+        ranges, vectors = self.highest - self.lowest, listing.vectors[:, : self.dim]
+        beyond = np.maximum(vectors - self.highest, self.lowest - vectors)
         for row, column in np.argwhere((beyond > OUTLIER_RANGES * ranges) & (ranges > 0))[:1]:
             name = repr(self.reading.names[column]) if self.reading else column
-            warnings.warn(
+            warn(
                 f"feature {name} of item {checks.show(listing.ids[row])} is "
                 f"{listing.vectors[row, column]:g}, where other items have from "
                 f"{self.lowest[column]:g} to {self.highest[column]:g}. If its unit is wrong, "
-                "correct it before it is shown, or it will distort what is learned.",
-                stacklevel=5,
+                "correct it before it is shown, or it will distort what is learned."
             )
 
     def check_dim(self, field: str, ids: list[Id], vectors: Floats) -> None:
@@ -159,7 +194,22 @@ class Catalog:
         positions[~new] = self.positions[rows[~new]]
         change = self._plan_move(Placement(positions, rows, listing.vectors), live=True)
         new_ids = list(itertools.compress(listing.ids, new.tolist()))
-        return change._replace(rows_after=known + len(new_ids), new_ids=new_ids, text=listing.text)
+        text = self._cells(listing.vectors, listing.text)
+        return change._replace(rows_after=known + len(new_ids), new_ids=new_ids, text=text)
+
+    def plan_update(self, listing: Listing) -> Change:
+        """Plan to replace known items' features and cells. A removed item stays removed."""
+        rows = self.rows("items", listing.ids)
+        placement = Placement(self.positions[rows], rows, listing.vectors)
+        return Change([placement], self.candidates.count, len(self.index), (), listing.text)
+
+    def _cells(
+        self, vectors: Floats, text: Mapping[str, Sequence[str]]
+    ) -> dict[str, Sequence[str]]:
+        """The text, and the cells of any category that it lacks, as the features tell them."""
+        _, _, categories, names = self.reading or Reading("", [], [], [])
+        lacking = [name for name in categories if fold(name) not in map(fold, text)]
+        return {**category_cells(lacking, names, vectors), **text}
 
     def plan_removal(self, rows: Ints) -> Change:
         positions = self.positions[rows]
@@ -177,9 +227,7 @@ class Catalog:
                 self.lowest = np.minimum(self.lowest, vectors.min(axis=0))
                 self.highest = np.maximum(self.highest, vectors.max(axis=0))
         self.candidates.count = change.live_after
-        for column, cells in change.text.items():
-            for row, cell in zip(change.placements[0].rows.tolist(), cells, strict=True):
-                self.text.setdefault(row, {})[column] = cell
+        self.columns.put(change.placements[0].rows, change.text, change.rows_after)
 
     def _plan_move(self, items: Placement, live: bool) -> Change:
         """Make these items live or removed, by moving the boundary between the two kinds.

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from kinrank.core.click_models import keep_examined
 from kinrank.core.settings import Settings
 from kinrank.inputs import checks
-from kinrank.kernels.arrays import Floats, Ints, grown
+from kinrank.kernels.arrays import Flags, Floats, Ints, grown
 from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import padded
@@ -19,6 +19,7 @@ from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.history import CLICKED
 from kinrank.policies.state import Sizes, Variables, number, within
+from kinrank.policies.visit import ANONYMOUS
 
 NONE_EXCLUDED = np.zeros(0, np.int64)
 DECAY_STEPS = 32  # in each half-life, so that no weight is more than about 2% off
@@ -48,6 +49,7 @@ class Engine(Struct):
     # The rest is work space.
     observations: Observations  # the list just ranked, or the round about to be learned
     scores: Floats  # (items,) by position among the candidates
+    priorities: Floats  # (items,) the same, for a list with rules
     chosen: Ints  # (items,) the positions just ranked, best first
     chosen_scores: Floats  # (items,)
     propensities: Floats  # (items,) of the chosen, where `explore` is above 0
@@ -72,6 +74,7 @@ class Engine(Struct):
             visit=Visit.empty(),
             observations=Observations.empty(dim),
             scores=np.zeros(0),
+            priorities=np.zeros(0),
             chosen=np.zeros(0, np.int64),
             chosen_scores=np.zeros(0),
             propensities=np.zeros(0),
@@ -104,7 +107,7 @@ class Engine(Struct):
         return not self.keeps_history or self.visit.history.has_room()
 
     def reserve_candidates(self, count: int) -> None:
-        for name in ("scores", "chosen", "chosen_scores", "propensities"):
+        for name in ("scores", "priorities", "chosen", "chosen_scores", "propensities"):
             setattr(self, name, grown(getattr(self, name), padded(count, TILE)))
         self.visit.work = grown(self.visit.work, padded(count, TILE))
 
@@ -118,10 +121,15 @@ class Engine(Struct):
     @kernel
     def rank(self, user: int, candidates: CandidateSet, k: int, excluded: Ints) -> int:
         """Put the best k candidates that are not excluded into `observations`, and count them."""
-        self._meet(user)
-        self.visit.depth = k + excluded.size + (self.visit.history.count if self._limits() else 0)
-        self.model.score(self.visit, candidates, self.ranking_rng, self.scores)
+        self.score(user, candidates, k + excluded.size)
         return self.choose(candidates, k, excluded)
+
+    @kernel
+    def score(self, user: int, candidates: CandidateSet, depth: int) -> None:
+        """`depth` is how far down the order of scores the list can reach, but for the history."""
+        self._meet(user)
+        self.visit.depth = depth + (self.visit.history.count if self.has_limits() else 0)
+        self.model.score(self.visit, candidates, self.ranking_rng, self.scores)
 
     @inlined
     def _meet(self, user: int) -> None:
@@ -130,7 +138,7 @@ class Engine(Struct):
             self.visit.history.load(user)
 
     @inlined
-    def _limits(self) -> bool:
+    def has_limits(self) -> bool:
         """Whether the user's history can keep any item off the list."""
         return bool((self.hide_clicked or self.max_repeats) and self.visit.history.count)
 
@@ -140,15 +148,15 @@ class Engine(Struct):
         scores, repeated = self.scores[: candidates.count], self.visit.work[: candidates.count]
         for position in excluded:
             scores[position] = EXCLUDED
-        hidden, repeats = self.apply_limits(candidates) if self._limits() else (0, 0)
-        count = self._fill(scores, 0, k, candidates.count - excluded.size - hidden - repeats)
+        hidden, repeats = self.apply_limits(candidates, scores) if self.has_limits() else (0, 0)
+        count = self.fill(scores, 0, k, candidates.count - excluded.size - hidden - repeats, False)
         if repeats and count < k:
-            count = self._fill(repeated, count, k, repeats)
+            count = self.fill(repeated, count, k, repeats, False)
         self.observations.take(candidates, self.chosen, count)
         return count
 
     @kernel
-    def apply_limits(self, candidates: CandidateSet) -> tuple[int, int]:
+    def apply_limits(self, candidates: CandidateSet, scores: Floats) -> tuple[int, int]:
         """Exclude the items that are hidden, and those that were repeated enough, and count both.
 
         The scores of the repeated ones move to `visit.work`, in which all others are excluded.
@@ -156,23 +164,25 @@ class Engine(Struct):
         hidden, repeats, repeated = 0, 0, self.visit.work
         for position in range(candidates.count):
             mark, repeated[position] = self.visit.history.mark(candidates.rows[position]), EXCLUDED
-            if mark == 0 or self.scores[position] == EXCLUDED:
+            if mark == 0 or scores[position] == EXCLUDED:
                 continue
             if self.hide_clicked and mark >= CLICKED:
-                hidden, self.scores[position] = hidden + 1, EXCLUDED
+                hidden, scores[position] = hidden + 1, EXCLUDED
             elif 0 < self.max_repeats <= mark % CLICKED:
-                repeated[position], self.scores[position] = self.scores[position], EXCLUDED
+                repeated[position], scores[position] = scores[position], EXCLUDED
                 repeats += 1
         return hidden, repeats
 
     @kernel
-    def _fill(self, scores: Floats, start: int, k: int, allowed: int) -> int:
-        """Fill the slots from `start` to k by score, from the allowed items. Returns the end."""
-        salt = int(self.ranking_rng.random() * 2.0**53)
+    def fill(self, scores: Floats, start: int, k: int, allowed: int, greedy: bool) -> int:
+        """Fill the slots from `start` to k by score, from the allowed items. Returns the end.
+
+        With `greedy` it makes no random draw, either to explore or to break ties.
+        """
+        salt = 0 if greedy else int(self.ranking_rng.random() * 2.0**53)
         end = start + top_k(scores, k - start, salt, self.chosen[start:])
         for slot in range(start, end):
-            self.observations.rewards[slot] = 0.0
-            if self.explore:
+            if self.explore and not greedy:
                 self._explore(scores, slot, end, allowed - (slot - start))
             self.chosen_scores[slot] = scores[self.chosen[slot]]
             scores[self.chosen[slot]] = EXCLUDED
@@ -201,6 +211,12 @@ class Engine(Struct):
         self.model.estimate(self.visit, candidates, self.scores)
 
     @kernel
+    def score_greedily(self, user: int, candidates: CandidateSet, with_history: bool) -> None:
+        self._meet(user if with_history else ANONYMOUS)
+        self.visit.user = user
+        self.model.score_greedily(self.visit, candidates, self.scores)
+
+    @kernel
     def read_clicks(self, displayed: int) -> None:
         """Cut the list in `observations`, whose rewards mark its clicks, to what was examined."""
         keep_examined(self.observations, displayed, self.weights)
@@ -222,6 +238,14 @@ class Engine(Struct):
         self.model.learn(self.visit, self.observations, self.learning_rng)
         if self.keeps_history:
             self.visit.history.record(self.observations)
+
+    @kernel
+    def merge(self, source: int, target: int, rows: Ints, marks: Flags) -> None:
+        """Move all that is kept of a user, whose history this is, to another."""
+        self.model.merge(source, target)
+        if self.keeps_history:
+            self.visit.history.add(target, rows, marks)
+        self.forget(source, True)
 
     @kernel
     def forget(self, user: int, keep_lessons: bool) -> None:

@@ -1,11 +1,16 @@
 """What a user did with a list, and the record that lets it be corrected later."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kinrank.core.catalog import Catalog
+from kinrank.core.earnings import LARGEST_AMOUNT
+from kinrank.core.merges import AFTER_ALL_MERGES
 from kinrank.inputs import checks
 from kinrank.inputs.context import NO_CONTEXT, Context, parse_context
 from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
@@ -22,22 +27,70 @@ class Feedback(NamedTuple):
     vectors: bytes = b""  # the features that were shown; if empty, the catalogue's
     unlisted: bool = False  # whether items with such vectors may be outside the catalogue
     context: Context = NO_CONTEXT
+    base_ranks: Sequence[float] = ()  # for each item, if the request had base scores
+    earned: Mapping[str, float] = MappingProxyType({})  # by clicked item, as text
+    merges: int = AFTER_ALL_MERGES  # how many merges of users came before the ranking
 
     @classmethod
-    def checked(cls, ranking: Ranking, clicked: object, seen: object) -> Self:
-        """From the arguments of `Ranker.feedback`. It checks all that needs no catalogue."""
-        keys = [key_of("an item of the ranking", item) for item in ranking.items]
-        if len(set(keys)) < len(keys):
-            raise ValueError(f"the ranking has an item twice: {checks.show(ranking.items)}")
+    def of(cls, ranking: Ranking) -> Self:
+        """For a ranking that was displayed whole, and not clicked."""
+        keys = _distinct("the ranking", ranking.items)
+        user = None if ranking.user is None else as_id("the ranking's user", ranking.user)
+        shown = ranking._vectors, ranking._unlisted, parse_context(ranking.context)
+        return cls(
+            ranking.id, user, keys, (), len(keys), *shown, ranking._base_ranks, {}, ranking._merges
+        )
+
+    def reported(self, clicked: object, seen: object, earned: object) -> Self:
+        """With the arguments of `Ranker.feedback`, which are checked against the items."""
+        keys = list(map(str, self.items))
         displayed = len(keys) if seen is None else checks.whole("seen", seen, 0, len(keys))
         clicks = set()
         for item in () if clicked is None else one_or_many("clicked", clicked):
             if (key := key_of("clicked", item)) not in keys:
                 raise ValueError(f"clicked item {checks.show(item)} is not in the ranking")
             clicks.add(keys.index(key))
-        user = None if ranking.user is None else as_id("the ranking's user", ranking.user)
-        shown = ranking._vectors, ranking._unlisted, parse_context(ranking.context)
-        return cls(ranking.id, user, keys, sorted(clicks), displayed, *shown)
+        amounts = {} if earned is None else _amounts(earned, {keys[slot] for slot in clicks})
+        return self._replace(clicks=sorted(clicks), displayed=displayed, earned=amounts)
+
+    def rearranged(self, shown: object, catalog: Catalog, dim: int, field: str = "shown") -> Self:
+        """For a page that displayed these items instead, with no clicks yet.
+
+        An item that was not in the ranking has the catalogue's features, and no base rank.
+        """
+        keys = _distinct(field, one_or_many(field, shown))
+        slots = {str(item): slot for slot, item in enumerate(self.items)}
+        added = catalog.rows(field, [key for key in keys if key not in slots])
+        further = itertools.count(len(slots))
+        order = [slots[key] if key in slots else next(further) for key in keys]
+        vectors = self.vectors
+        if vectors and dim:
+            both = self.rows_and_vectors(catalog, dim)[1] + catalog.vector_bytes(added)
+            vectors = np.frombuffer(both).reshape(-1, dim)[order].tobytes()
+        ranks = [*self.base_ranks, *[0.0] * len(added)] if self.base_ranks else ()
+        return self._replace(
+            items=keys,
+            clicks=(),
+            displayed=len(keys),
+            vectors=vectors,
+            base_ranks=[ranks[slot] for slot in order] if ranks else (),
+            earned={},
+        )
+
+    def joined(self, later: "Feedback", catalog: Catalog, dim: int) -> "Feedback":
+        """A later report's items, followed by those of this one that it has dropped."""
+        keys = list(map(str, later.items))
+        dropped = [key for key in map(str, self.items) if key not in keys]
+        if not dropped:
+            return later._replace(items=keys)
+        rest = self.rearranged(dropped, catalog, dim)
+        vectors = b"".join(part.rows_and_vectors(catalog, dim)[1] for part in (later, rest))
+        ranks = [*later.base_ranks, *rest.base_ranks]
+        return later._replace(items=keys + dropped, vectors=vectors, base_ranks=ranks)
+
+    def amounts(self, rows: Sequence[int]) -> dict[int, float]:
+        """What each clicked item has earned, by row."""
+        return {rows[slot]: self.earned.get(str(self.items[slot]), 0.0) for slot in self.clicks}
 
     def rewards(self) -> list[float]:
         rewards = [0.0] * len(self.items)
@@ -57,9 +110,35 @@ class Feedback(NamedTuple):
             catalog.row("ranking", self.items[rows.index(UNLISTED)])
         if dim and not vectors:
             vectors = catalog.vector_bytes(rows)
+        if (
+            catalog.reading
+            and catalog.reading.categories
+            and 0 < len(vectors) < 8 * len(rows) * dim
+        ):  # it has gained features
+            narrow = np.frombuffer(vectors).reshape(len(rows), -1)
+            vectors = np.pad(narrow, ((0, 0), (0, dim - narrow.shape[1]))).tobytes()
         if len(vectors) != 8 * len(rows) * dim:
             raise ValueError(f"wrong dimension: the ranking is not of {dim} features")
         return rows, vectors
+
+
+def _distinct(field: str, items: Iterable[object]) -> list[str]:
+    keys = [key_of(f"an item of {field}", item) for item in items]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"{field} has an item twice: {checks.show(items)}")
+    return keys
+
+
+def _amounts(earned: object, clicked: set[str]) -> dict[str, float]:
+    if not isinstance(earned, Mapping):
+        raise ValueError(f"earned must map clicked ids to amounts, not {checks.show(earned)}")
+    amounts = {}
+    for item, amount in earned.items():
+        if (key := key_of("an item of earned", item)) not in clicked:
+            raise ValueError(f"earned has the item {checks.show(item)}, which was not clicked")
+        amount = float(amount) if isinstance(amount, Decimal) else amount
+        amounts[key] = checks.number(f"earned[{checks.show(item)}]", amount, 0, LARGEST_AMOUNT)
+    return amounts
 
 
 class Receipt(NamedTuple):

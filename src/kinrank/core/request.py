@@ -1,18 +1,15 @@
-"""A request for a list, and the items that it may choose from."""
+"""A request for a list."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from kinrank.core.catalog import Catalog
-from kinrank.core.engine import NONE_EXCLUDED
+from kinrank.core.rules.rules import NO_RULES, Rules
 from kinrank.inputs import checks
 from kinrank.inputs.context import NO_CONTEXT, Context, parse_context
 from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
 from kinrank.inputs.items import parse_items
-from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.arrays import Floats
 
 
 class Request:
@@ -26,9 +23,24 @@ class Request:
     vectors: Floats | None = None  # the candidates' features for this request alone
     exclude: Sequence[object] = ()
     context: Context = NO_CONTEXT
+    is_plain = True  # it has none of the following
+    rules: Rules = NO_RULES
+    base_scores: dict[Id, float] | None = None
+    skips_unknown = False
 
     def __init__(
-        self, user: Any, k: Any, candidates: Any = None, exclude: Any = None, context: Any = None
+        self,
+        user: Any,
+        k: Any,
+        candidates: Any = None,
+        exclude: Any = None,
+        context: Any = None,
+        where: Any = None,
+        max_per: Any = None,
+        pin: Any = None,
+        value: Any = None,
+        base_scores: Any = None,
+        on_unknown: Any = "error",
     ) -> None:
         self.k: int = k if type(k) is int and k >= 1 else checks.whole("k", k, 1)
         self.user = None if user is None else as_id("user", user)
@@ -36,48 +48,29 @@ class Request:
             self.context = parse_context(context)
         if exclude is not None:
             self.exclude = one_or_many("exclude", exclude)
-        if candidates is None:
-            return
-        if isinstance(candidates, Mapping):
+        if candidates is not None and isinstance(candidates, Mapping):
             self.candidates, self.vectors, *_ = parse_items("candidates", candidates)
-        else:
+        elif candidates is not None:
             self.candidates = one_or_many("candidates", candidates)
+        if where is max_per is pin is value is base_scores is None and on_unknown == "error":
+            return
+        self.is_plain, self.rules = False, Rules.checked(self.k, where, max_per, pin, value)
+        self.skips_unknown = checks.named("on_unknown", on_unknown, {"error": False, "skip": True})
+        self.base_scores = None if base_scores is None else _base_scores(base_scores)
+        excluded = {key_of("exclude", item) for item in self.exclude} if self.rules.pins else ()
+        for _, item in self.rules.pins:
+            if str(item) in excluded:
+                raise ValueError(f"pin contradicts exclude: both have the item {checks.show(item)}")
 
 
-class Choices(NamedTuple):
-    candidates: CandidateSet
-    excluded: Ints = NONE_EXCLUDED  # positions among them
-    ids: list[Id] | None = None  # by position, where some may be outside the catalogue
-
-
-def choices(catalog: Catalog, request: Request, work: CandidateSet, by_features: bool) -> Choices:
-    """What a request may choose from. `work` may be overwritten, and returned as the candidates."""
-    if request.candidates is not None and request.vectors is not None:
-        catalog.check_dim("candidates", request.candidates, request.vectors)
-        if by_features:
-            return _with_own_vectors(catalog, request.candidates, request.vectors, request, work)
-    excluded = catalog.rows("exclude", request.exclude)
-    if request.candidates is None:
-        return Choices(catalog.candidates, catalog.live_positions(excluded))
-    rows = catalog.rows("candidates", request.candidates)
-    if excluded.size:
-        rows = rows[~np.isin(rows, excluded)]
-    work.reserve(len(rows))
-    work.take(catalog.candidates, catalog.candidate_positions(rows))
-    return Choices(work)
-
-
-def _with_own_vectors(
-    catalog: Catalog, ids: list[Id], vectors: Floats, request: Request, work: CandidateSet
-) -> Choices:
-    excluded = {key_of("exclude", item) for item in request.exclude}
-    catalog.rows("exclude", excluded - set(map(str, ids)))
-    kept = [place for place, id in enumerate(ids) if str(id) not in excluded]
-    rows = [catalog.index.rows.get(str(ids[place]), UNLISTED) for place in kept]
-    catalog.candidate_positions(np.array([row for row in rows if row != UNLISTED], np.int64))
-    work.reserve(len(kept))
-    work.put(np.arange(len(kept)), np.array(rows, np.int64), vectors[kept])
-    work.count = len(kept)
-    listed = catalog.index.ids
-    named = [ids[p] if row == UNLISTED else listed[row] for p, row in zip(kept, rows, strict=True)]
-    return Choices(work, ids=named)
+def _base_scores(given: Any) -> dict[Id, float]:
+    if not isinstance(given, Mapping):
+        raise ValueError(f"base_scores must map ids to numbers, not {checks.show(given)}")
+    scores = {}
+    for item, score in given.items():
+        if not (type(score) is float and math.isfinite(score)):
+            score = checks.number(f"base_scores[{checks.show(item)}]", score, -1e308, 1e308)
+        scores[as_id("an id in base_scores", item)] = score
+    if len(set(map(str, scores))) < len(given):
+        raise ValueError("base_scores has an item twice")
+    return scores

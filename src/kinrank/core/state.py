@@ -1,6 +1,6 @@
 """All that a `RankerCore` knows, as plain values. The model file is this, written down."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kinrank.core.settings import Settings
@@ -16,13 +16,18 @@ class CatalogState(NamedTuple):
     order: Ints  # the rows in the order in which they are scored, with the removed ones last
     live: int  # how many are not removed
     reading: Reading | None
-    text: dict[int, dict[str, str]]  # by row
+    text: Mapping[str, Sequence[str]]  # by column, and then by row
 
 
 class UsersState(NamedTuple):
     ids: Sequence[Id | None] = ()  # by number, with None where one was forgotten
     free: Sequence[int] = ()  # those numbers
     recency: Sequence[int] = ()  # with `max_users`: the other numbers, the longest unseen first
+
+
+class MergesState(NamedTuple):
+    total: int = 0
+    kept: Sequence[tuple[int, str, Id]] = ()  # each one's number, source and target, oldest first
 
 
 class FingerprintState(NamedTuple):
@@ -40,4 +45,6 @@ class State(NamedTuple):
     ranking_rng: dict[str, Any]  # as NumPy's `bit_generator.state`
     learning_rng: dict[str, Any]
     fingerprints: FingerprintState
+    earnings: Floats  # see `Earnings`
+    merges: MergesState
     variables: Arrays  # the engine's and the policy's

@@ -98,6 +98,31 @@ class Users:
             numbers[visit] = number
         return numbers, dropped
 
+    def merge(self, source: int, target: Id) -> None:
+        """Give a known user's data to another, who may be new. It is idempotent."""
+        number, history = self.numbers.get(str(target), source), self._engine.visit.history
+        if number == source:
+            self.numbers[str(target)] = source
+            if (old := str(self._ids[source])) != str(target):
+                self.numbers.pop(old, None)
+            self._ids[source] = target
+        else:
+            self._engine.make_room()
+            marked = source if self._engine.keeps_history else ANONYMOUS
+            self._engine.merge(source, number, *history.marks_of(marked))
+            self._release(source)
+        self.touch(number)
+
+    def admit(self, user: Id) -> int:
+        """A user's number, as if they had just given feedback. Call it outside the main thread."""
+        if (number := self.find(user)) == NEWCOMER:
+            number, dropped = self.plan_arrival()
+            self.add(user, number)
+            if dropped != NOBODY:
+                self.drop(dropped)
+        self.touch(number)
+        return number
+
     def forget(self, user: object) -> None:
         if (number := self.numbers.get(key_of("user", user))) is not None:
             run_to_completion(self.drop, number, False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id, as_id
+from kinrank.inputs.labels import cell_of
 from kinrank.kernels.arrays import Floats
 
 MOST_FEATURES = 4096  # a linear model holds d² numbers
@@ -28,15 +29,18 @@ class Listing(NamedTuple):
     ids: list[Id]
     vectors: Floats  # (items, d)
     reading: Reading | None = None
-    text: Mapping[str, Sequence[str]] = MappingProxyType({})  # by column
+    text: Mapping[str, Sequence[str]] = MappingProxyType({})  # by column, for display and rules
 
 
-def parse_items(field: str, items: Any, like: Reading | None = None) -> Listing:
-    """From ids, a mapping of id to vector, a 2-D array, a table or a path."""
+def parse_items(field: str, items: Any, like: Reading | None = None, room: int = 0) -> Listing:
+    """From ids, a mapping of id to vector, a 2-D array, a table or a path.
+
+    A table is read `like` an earlier one, but up to `room` new labels become further features.
+    """
     if isinstance(items, Listing):
         return items
     if _is_table(items):
-        return _read(items, like)
+        return _read(items, like, room)
     if isinstance(items, Mapping):
         ids = _distinct(field, items)
         return Listing(ids, as_vectors(ids, list(items.values())))
@@ -66,7 +70,7 @@ def _is_table(items: Any) -> bool:
     return isinstance(items, str | os.PathLike) or any(hasattr(type(items), m) for m in marks)
 
 
-def _read(source: Any, like: Reading | None) -> Listing:
+def _read(source: Any, like: Reading | None, room: int) -> Listing:
     from kinrank.inputs.tables.items import Items, read_items
 
     items = source
@@ -74,14 +78,35 @@ def _read(source: Any, like: Reading | None) -> Listing:
         key, features, categories, _ = like or (None,) * 4
         items = read_items(source, id=key, features=features, categories=categories)
     ids, roles = _distinct("items", items.ids), items._roles
+    text = {**items.text, **items._numerals}
     if like:
-        vectors = as_vectors(ids, items.vectors_for(like.names), like.names)
-        return Listing(ids, vectors, like, items.text)
+        names = like.names + items._new_labels(like.categories, like.names)[:room]
+        vectors = as_vectors(ids, items.vectors_for(names), names)
+        # These keep the labels that have no feature, which rules can still use.
+        text |= category_cells(roles.get("categories", ()), items.feature_names, items.vectors)
+        return Listing(ids, vectors, like._replace(names=names), text)
     reading = None
     if "id" in roles:
         columns = (roles["features"], roles["categories"], items.feature_names)
         reading = Reading(roles["id"][0], *map(list, columns))
-    return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, items.text)
+    return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, text)
+
+
+def category_cells(
+    categories: Iterable[str], names: Sequence[str], vectors: Floats
+) -> dict[str, list[str]]:
+    """Each category's cells, from the features that came of them."""
+    cells = {}
+    for column in categories:
+        places = [place for place, name in enumerate(names) if name.startswith(f"{column}=")]
+        labels = np.array([names[place][len(column) + 1 :] for place in places], object)
+        flags, distinct = vectors[:, places] != 0, dict[bytes, str]()
+        keys = [row.tobytes() for row in np.packbits(flags, axis=1)]
+        for row, key in enumerate(keys):
+            if key not in distinct:
+                distinct[key] = cell_of(labels[flags[row]])
+        cells[column] = [distinct[key] for key in keys]
+    return cells
 
 
 def as_vectors(ids: Sequence[Id], rows: Any, names: Sequence[str] = ()) -> Floats:

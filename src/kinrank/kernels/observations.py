@@ -48,11 +48,11 @@ class Observations(Struct):
 
     @kernel
     def take(self, candidates: CandidateSet, positions: Ints, count: int) -> None:
-        """Fill the first slots with items of a candidate set, each looked at for certain."""
+        """Fill the first slots with items of a candidate set, each looked at and not clicked."""
         self.count = count
         for slot in range(count):
             self.rows[slot] = candidates.rows[positions[slot]]
-            self.exposures[slot] = 1.0
+            self.exposures[slot], self.rewards[slot] = 1.0, 0.0
             copy(candidates.vectors[positions[slot]], self.vectors[slot])
 
     @inlined

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinrank.core.click_models import Cascade, PositionBased
+from kinrank.core.earnings import COLUMNS as EARNINGS_COLUMNS
 from kinrank.core.fingerprints import MOST
 from kinrank.core.settings import Settings
-from kinrank.core.state import CatalogState, FingerprintState, State, UsersState
+from kinrank.core.state import CatalogState, FingerprintState, MergesState, State, UsersState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import as_id
 from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES, Reading
@@ -21,7 +22,7 @@ from kinrank.policies.state import checked, require
 
 Contents = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
-_OWN_ARRAYS = ("items/features", "items/order", "clicks/digests")
+_OWN_ARRAYS = ("items/features", "items/order", "clicks/digests", "items/earnings")
 
 
 def to_contents(state: State) -> Contents:
@@ -50,10 +51,11 @@ def to_contents(state: State) -> Contents:
             "text": catalog.text,
         },
         "users": {"ids": users.ids, "free": users.free, "recency": users.recency},
+        "merges": {"count": state.merges.total, "kept": state.merges.kept},
         "random": {"ranking": state.ranking_rng, "learning": state.learning_rng},
         "clicks": {"count": state.fingerprints.clicked_lists, "stride": state.fingerprints.stride},
     }
-    own = catalog.vectors, catalog.order, state.fingerprints.sample
+    own = catalog.vectors, catalog.order, state.fingerprints.sample, state.earnings
     return header, dict(zip(_OWN_ARRAYS, own, strict=True)) | dict(state.variables)
 
 
@@ -61,9 +63,14 @@ def from_contents(header: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> St
     settings, clicks = _settings(header["settings"]), header["clicks"]
     digests = checked(arrays, "clicks/digests", (None, 2), np.int64)
     require(len(digests) <= MOST, "clicks/digests is too long")
+    catalog = _catalog(header["items"], arrays)
+    earnings = checked(arrays, "items/earnings", (None, EARNINGS_COLUMNS), np.float64, 0)
+    require(len(earnings) in (0, len(catalog.ids)), "items/earnings must have every row, or none")
     return State(
         settings=settings,
-        catalog=_catalog(header["items"], arrays),
+        catalog=catalog,
+        earnings=earnings,
+        merges=_merges(header["merges"]),
         users=_users(header["users"], settings.max_users),
         ranking_rng=header["random"]["ranking"],
         learning_rng=header["random"]["learning"],
@@ -100,6 +107,19 @@ def _users(users: dict[str, Any], limit: int | None) -> UsersState:
     return UsersState(ids, free, recency)
 
 
+def _merges(merges: dict[str, Any]) -> MergesState:
+    count = checks.whole("the count of merges", merges["count"], 0)
+    kept = [
+        (
+            checks.whole("a merge's number", number, 0, count - 1),
+            str(source),
+            as_id("a merge's target", target),
+        )
+        for number, source, target in merges["kept"]
+    ]
+    return MergesState(count, kept)
+
+
 def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogState:
     ids = _ids("items", items["ids"])
     require(ids and None not in ids, "it must have items, each with an id")
@@ -113,10 +133,8 @@ def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogS
         lists = columns["features"], columns["categories"], columns["feature_names"]
         reading = Reading(str(columns["id"]), *([str(name) for name in each] for each in lists))
         require(len(reading.names) == vectors.shape[1], "each feature must have one name")
-    text = {
-        int(row): {name: str(cell) for name, cell in cells.items()}
-        for row, cells in items["text"].items()
-    }
+    text = {name: list(map(str, cells)) for name, cells in items["text"].items()}
+    require(all(len(cells) == len(ids) for cells in text.values()), "a column lacks some rows")
     live = checks.whole("the number of live items", items["live"], 0, len(ids))
     return CatalogState(ids, np.ascontiguousarray(vectors), order, live, reading, text)
 

@@ -28,9 +28,10 @@ def upgrade(header: dict[str, Any], arrays: Arrays) -> Contents:
             "live": header["live"],
             "columns": reading
             and dict(zip(("id", "features", "categories", "feature_names"), reading, strict=True)),
-            "text": header["text"],
+            "text": _text_by_column(header["text"], len(header["items"])),
         },
         "users": {"ids": header["users"], "free": header["vacant"], "recency": []},
+        "merges": {"count": 0, "kept": []},
         "random": {"ranking": values["draws"], "learning": values["lessons"]},
         "clicks": {"count": count, "stride": stride},
     }
@@ -39,10 +40,18 @@ def upgrade(header: dict[str, Any], arrays: Arrays) -> Contents:
     return new_header, {
         "items/features": arrays["vectors"],
         "items/order": arrays["order"],
+        "items/earnings": np.zeros((0, 6)),
         "clicks/digests": arrays["fingerprints"].reshape(-1, 2),
         "log_decay": old.number("clock"),
         "rounds_since_decay": old.number("unfaded"),
         **_within("policy", convert(old.at("model"), len(header["users"]), items, features)),
+    }
+
+
+def _text_by_column(by_row: dict[str, dict[str, str]], items: int) -> dict[str, list[str]]:
+    names = dict.fromkeys(name for cells in by_row.values() for name in cells)
+    return {
+        name: [by_row.get(str(row), {}).get(name, "") for row in range(items)] for name in names
     }
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +14,9 @@ from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.policies.state import Arrays, Sizes, Variables
 from kinrank.policies.visit import Visit as Visit
+
+if TYPE_CHECKING:
+    from kinrank.policies.factor.likes import LikeFactors
 
 LARGEST_SETTING = 1e12
 
@@ -33,6 +36,15 @@ class Model(Struct):
         """Kernel: estimate each candidate's attraction."""
         raise NotImplementedError
 
+    @kernel
+    def score_greedily(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        """Score each candidate on the scale of `score`, but without exploration."""
+        self.estimate(visit, candidates, scores)
+
+    def chances(self, scores: Floats) -> Floats:
+        """The chances of a click that scores stand for. The caller clips them to [0, 1]."""
+        return scores
+
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
         """Kernel: absorb one round, or a correction of an earlier one."""
         raise NotImplementedError
@@ -49,6 +61,18 @@ class Model(Struct):
     def retire(self, user: int) -> None:
         """The same, except that what the user taught about other users stays."""
         self.forget(user)
+
+    @kernel
+    def merge(self, source: int, target: int) -> None:
+        """Add what is kept of one user to another. A policy that can do it sets `_merges_users`."""
+
+    def start_from_likes(self, factors: "LikeFactors", people: Ints, users: Ints) -> None:
+        """For a policy that sets `_takes_hints`. These `people` of the likes are these `users`."""
+        raise NotImplementedError
+
+    def room_for_features(self) -> int:
+        """How many more features the model can take on, through `Policy._widened`."""
+        return 0
 
     def labels(self, users: int) -> Ints:
         """For each of the first users, a number that it shares with the rest of its cluster."""
@@ -74,6 +98,8 @@ class Policy(ABC):
 
     _needs_features: ClassVar[bool] = False
     _uses_history: ClassVar[bool] = False
+    _takes_hints: ClassVar[bool] = False  # from likes, and from base scores
+    _merges_users: ClassVar[bool] = False  # it matters only if the model keeps something for each
 
     @property
     def _uses_features(self) -> bool:
@@ -95,6 +121,17 @@ class Policy(ABC):
     def _blank(self, features: int, stored: Arrays) -> Model:
         """A model of the right dimensions to load these stored variables into."""
         return self._start(np.zeros((1, features)))
+
+    def _widened(self, stored: Arrays, siblings: list[int | None]) -> Arrays:
+        """The stored variables with further features, each 0 or 1, of which nothing is known.
+
+        Each has a sibling to take its units from: an earlier feature of its category, if any.
+        """
+        raise NotImplementedError
+
+    def _require(self, is_able: bool, action: str) -> None:
+        if not is_able:
+            raise ValueError(f"{type(self).__name__} cannot {action}; FactorTS() can")
 
     def _store_checked(self, **checked: object) -> None:
         """Store settings in the plain form that their checks return."""

@@ -72,13 +72,26 @@ class Basis(Struct):
         return basis
 
     @classmethod
-    def shaped_like(cls, features: int, stored: Arrays) -> Self:
+    def shaped_like(cls, features: int, stored: Arrays, most_axes: int = MOST_AXES) -> Self:
         """An empty basis, with the dimensions of a stored one."""
         count = len(checked(stored, "policy/basis/varies", (None,), np.int64))
         projected = len(checked(stored, "policy/basis/axes", (None, features), np.float64)) > 0
         least = 2 if projected else 1 + features
-        require(least <= count <= 1 + MOST_AXES, f"a basis cannot have {count:,} coordinates")
+        require(least <= count <= 1 + most_axes, f"a basis cannot have {count:,} coordinates")
         return cls._empty(features, count, projected)
+
+    @staticmethod
+    def widened(stored: Arrays, siblings: list[int | None]) -> Arrays:
+        """A stored basis's arrays, with a coordinate for each further feature: see `_widened`."""
+        names = [f"policy/basis/{name}" for name in ("centre", "scales", "axes", "varies")]
+        centre, scales, axes, varies = (stored[name] for name in names)
+        count, is_projected = len(siblings), len(axes) > 0
+        wider_axes = np.pad(axes, ((0, count * is_projected), (0, count)))
+        if is_projected:
+            wider_axes[-count:, -count:] = np.eye(count) / np.sqrt(varies.sum())
+        own_scales = [1.0 if sibling is None else scales[sibling] for sibling in siblings]
+        wider = np.pad(centre, (0, count)), np.append(scales, own_scales), wider_axes
+        return dict(zip(names, [*wider, np.append(varies, [1] * count)], strict=True))
 
     @classmethod
     def _empty(cls, features: int, count: int, projected: bool) -> Self:
@@ -108,7 +121,9 @@ class Basis(Struct):
         random_axes = self.axes[self.varies[1 : len(self.axes) + 1] == 0, : self.features]
         if not len(random_axes):
             return
-        standard = (vectors - self.centre[: self.features]) * self.scales[: self.features]
+        standard = (vectors[:, : self.features] - self.centre[: self.features]) * self.scales[
+            : self.features
+        ]
         if (np.square(standard @ random_axes.T) > NEGLIGIBLE_VARIANCE).any():
             warn(
                 f"the policy reduces {self.features:,} features to {MOST_AXES} axes, and its first "

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from kinrank.inputs.items import MOST_FEATURES
 from kinrank.kernels.arrays import Floats
 from kinrank.policies.base import Model, Policy
 from kinrank.policies.basis import Basis
@@ -31,10 +34,18 @@ class FactorTS(Policy):
     [('tea',), ('cola',)]
     """
 
-    _uses_features = _uses_context = _uses_history = True
+    _uses_features = _uses_context = _uses_history = _takes_hints = _merges_users = True
 
     def _start(self, vectors: Floats) -> Model:
         return Factor.over(Basis.of_unit_length(vectors), Priors())
 
     def _blank(self, features: int, stored: Arrays) -> Model:
-        return Factor.over(Basis.shaped_like(features, stored), Priors())
+        return Factor.over(Basis.shaped_like(features, stored, MOST_FEATURES), Priors())
+
+    def _widened(self, stored: Arrays, siblings: list[int | None]) -> Arrays:
+        profiles = {
+            name: np.pad(stored[name], ((0, 0), (0, len(siblings))))
+            for group in ("shared", "users", "values")
+            for name in (f"policy/{group}/precisions", f"policy/{group}/informations")
+        }
+        return {**stored, **profiles, **Basis.widened(stored, siblings)}

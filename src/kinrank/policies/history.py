@@ -113,6 +113,22 @@ class History(Struct):
                 self._set(row, mark + 1)
         self._store()
 
+    def marks_of(self, user: int) -> tuple[Ints, Flags]:
+        """Copies of a user's marked rows, oldest first, and of their marks."""
+        self.load(user)
+        rows = self.rows[: self.count].copy()
+        return rows, self.marks[rows]
+
+    @kernel
+    def add(self, user: int, rows: Ints, marks: Flags) -> None:
+        """Add passes and clicks to a user's history."""
+        self.load(user)
+        for i in range(rows.size):
+            old, new = self.mark(rows[i]), int(marks[i])
+            passes = min(old % CLICKED + new % CLICKED, MOST_PASSES)
+            self._set(rows[i], passes | ((old | new) & CLICKED))
+        self._store()
+
     @kernel
     def forget(self, user: int) -> None:
         self.load(user)

@@ -24,16 +24,19 @@ class Visit(Struct):
     history: History  # with this user loaded, for a policy that sets `_uses_history`
     token_count: int = 0
     tokens: Ints  # (MOST_TOKENS, 3) the context, for a policy that sets `_uses_context`
+    has_base_ranks: int = 0
+    # Each item's rank among the request's base scores, or 0: by position, or in learning by slot.
+    base_ranks: Floats
     work: Floats  # as long as the scores, for the model to use as it likes
 
     @classmethod
     def empty(cls) -> Self:
         tokens = np.zeros((MOST_TOKENS, 3), np.int64)
-        return cls(history=History.empty(), tokens=tokens, work=np.zeros(0))
+        return cls(history=History.empty(), tokens=tokens, base_ranks=np.zeros(0), work=np.zeros(0))
 
     @kernel
     def take_tokens(self, tokens: Ints) -> None:
-        self.token_count = len(tokens)
+        self.token_count, self.has_base_ranks = len(tokens), 0
         for i in range(tokens.size):
             self.tokens.flat[i] = tokens.flat[i]
 

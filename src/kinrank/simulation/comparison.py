@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kinrank.core.progress import progress_bar
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import Policy
@@ -14,7 +15,6 @@ from kinrank.simulation.backends.threads import on_threads
 from kinrank.simulation.grids import Grid
 from kinrank.simulation.plan import Job, Plan, Play
 from kinrank.simulation.plan import draw_scene as draw_scene
-from kinrank.simulation.progress import progress_bar
 from kinrank.simulation.result import Result, Tuning
 from kinrank.simulation.run_cache import RunCache
 from kinrank.worlds.base import World
@@ -80,7 +80,7 @@ def simulate(
 
     with (
         _backend(plan, workers, client) as play,
-        progress_bar(tuning_runs + runs * len(policies), progress) as advance,
+        progress_bar("Simulating", tuning_runs + runs * len(policies), progress) as advance,
     ):
 
         def measure(wanted: Sequence[int], first_run: int) -> dict[int, Floats]:

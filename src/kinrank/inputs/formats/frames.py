@@ -11,7 +11,8 @@ from narwhals.dependencies import is_pandas_dataframe
 from pyarrow import parquet
 
 from kinrank.inputs.formats.nested import as_text, object_fields, struct_fields
-from kinrank.inputs.formats.source import BATCH_ROWS, Source, fold
+from kinrank.inputs.formats.source import BATCH_ROWS, Source
+from kinrank.inputs.labels import fold
 
 _NAME = "the table"
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from kinrank.inputs.formats.source import Source, Wanted, fold, listed, shown
+from kinrank.inputs.formats.source import Source, Wanted, listed, shown
+from kinrank.inputs.labels import fold
 
 HEAD_ROWS = 50
 MAX_COLUMNS = 16_384

@@ -10,7 +10,8 @@ import polars as pl
 from kinrank.inputs.formats.header import MAX_COLUMNS
 from kinrank.inputs.formats.lines import numbered_lines
 from kinrank.inputs.formats.nested import as_text, object_fields
-from kinrank.inputs.formats.source import Source, fold
+from kinrank.inputs.formats.source import Source
+from kinrank.inputs.labels import fold
 
 _BATCH_LINES = 20_000
 

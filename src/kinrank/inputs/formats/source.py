@@ -1,21 +1,17 @@
 """The common form of every format: named columns that know each cell's line or row."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
+from kinrank.inputs.labels import fold
+
 BATCH_ROWS = 120_000
 
 # Maps kinrank's name for each column that a reader needs to its accepted headers, best first.
 Wanted = Mapping[str, Sequence[str]]
-
-
-def fold(header: str) -> str:
-    """Normalise a header's case and separators, so that `Ranking ID` equals `ranking_id`."""
-    return re.sub(r"[ \xa0\n_-]", "", header).casefold()
 
 
 def shown(value: object) -> str:

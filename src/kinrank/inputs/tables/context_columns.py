@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from kinrank.inputs.formats.source import Source, fold, shown
+from kinrank.inputs.formats.source import Source, shown
+from kinrank.inputs.labels import fold
 
 CONTEXT = "context"
 

@@ -1,6 +1,5 @@
 """One column of an item table as features: numbers, a list of numbers, or categories."""
 
-import ast
 import unicodedata
 import warnings
 from typing import Literal, NamedTuple
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from kinrank.inputs.cells.numbers import look_numeric, to_numbers
 from kinrank.inputs.cells.values import to_booleans, written_as_floats
 from kinrank.inputs.formats.source import Column, shown
+from kinrank.inputs.labels import labels_of
 from kinrank.inputs.tables.svd import MAX_VALUES
 
 MAX_FEATURES = 10_000
@@ -119,13 +119,6 @@ def category_features(column: Column) -> Features:
     return Features([f"{column.header}={value}" for value in values], flags)
 
 
-def labels_of(cell: object) -> set[str]:
-    if isinstance(cell, str):
-        cell = _parse_list(cell) if cell.startswith("[") else cell.split("|")
-    parts = cell if isinstance(cell, list) else [cell]
-    return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
-
-
 def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
     first: dict[str, str] = {}
     for value in values:
@@ -137,20 +130,3 @@ def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
                 stacklevel=4,
             )
             return
-
-
-def _parse_list(text: str) -> object:
-    """Parse a list as JSON or pandas writes it. Other text in brackets is split on `|` as usual."""
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text.split("|")
-
-
-def cell_text(cell: object) -> str:
-    """A cell as a person would write it."""
-    if isinstance(cell, list):
-        return "|".join(map(cell_text, cell))
-    if isinstance(cell, float):
-        return str(cell).removesuffix(".0")
-    return "" if cell is None else str(cell)

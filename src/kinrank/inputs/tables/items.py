@@ -1,5 +1,6 @@
 """Item tables: ids, features, and text for display."""
 
+import contextlib
 import re
 import warnings
 from collections import Counter
@@ -10,14 +11,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinrank.inputs.cells.numbers import decimal_mark
+from kinrank.inputs.cells.numbers import decimal_mark, to_numbers
 from kinrank.inputs.cells.values import plain_ids, to_whole_ids
 from kinrank.inputs.formats.header import column_names
 from kinrank.inputs.formats.opening import open_source
-from kinrank.inputs.formats.source import Column, Source, fold, listed, shown
+from kinrank.inputs.formats.source import Column, Source, listed, shown
+from kinrank.inputs.labels import cell_text, fold
 from kinrank.inputs.tables.features import (
     category_features,
-    cell_text,
     check_size,
     kind_of,
     numeric_features,
@@ -37,7 +38,7 @@ class Items:
     """A catalogue: `ids`, and `vectors` of the shape (items, features), which may have no columns.
 
     `feature_names` names those columns, as in "price", "embedding[3]" or "genres=Comedy".
-    `text` holds the table's other columns, for display.
+    `text` holds the table's other columns, for display and for rules.
     """
 
     ids: tuple[int | str, ...]
@@ -45,6 +46,8 @@ class Items:
     feature_names: tuple[str, ...]
     text: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     _roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Those columns of `text` that hold numbers, written with a decimal point and no groups.
+    _numerals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,6 +61,19 @@ class Items:
         lines = [f"{items:,} item{'s' * (items != 1)}, {features:,} feature{'s' * (features != 1)}"]
         lines += [f"  {role}: {listed(names)}" for role, names in self._roles.items() if names]
         return "\n".join(lines)
+
+    def _new_labels(self, categories: Sequence[str], feature_names: Sequence[str]) -> list[str]:
+        """The features of these categories that an earlier catalogue lacks, in its spelling."""
+        headers, known = (
+            {fold(name): name for name in categories},
+            set(map(_normalised, feature_names)),
+        )
+        parts = (
+            name.partition("=") for name in self.feature_names if _normalised(name) not in known
+        )
+        return [
+            f"{headers[fold(h)]}={label}" for h, _, label in parts if label and fold(h) in headers
+        ]
 
     def vectors_for(self, feature_names: Sequence[str]) -> NDArray[np.float64]:
         """The vectors, with their columns lined up with an earlier catalogue's `feature_names`.
@@ -199,7 +215,21 @@ def read_items(
         "text": list(text),
         "unnamed, so not used": [f"column {number + 1}" for number in unused],
     }
-    return Items(ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles)
+    numerals = _numerals([columns[number] for number in others if number not in kinds], mark)
+    return Items(ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles, numerals)
+
+
+def _numerals(columns: list[Column], mark: str | None) -> dict[str, tuple[str, ...]]:
+    """A column that cannot be read as numbers stays as it is, until a rule needs its numbers."""
+    numerals = {}
+    for column in columns:
+        if column.values.dtype == pl.String and kind_of(column) == "number":
+            with contextlib.suppress(ValueError):
+                is_plain = column.values.str.contains("^-?[0-9]+$")  # and perhaps a long code
+                numbers = to_numbers(column, mark=mark).cast(pl.String).str.strip_suffix(".0")
+                cells = column.values.zip_with(is_plain, numbers).fill_null("")
+                numerals[column.header] = tuple(cells)
+    return numerals
 
 
 def _id_column(table: Source, name: str | None) -> int:

@@ -12,7 +12,8 @@ from kinrank.inputs.cells.numbers import decimal_mark, to_numbers
 from kinrank.inputs.cells.values import to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
-from kinrank.inputs.formats.source import Source, Wanted, fold
+from kinrank.inputs.formats.source import Source, Wanted
+from kinrank.inputs.labels import fold
 
 MAX_RATINGS = 50_000_000
 RATING_COLUMNS: Wanted = {

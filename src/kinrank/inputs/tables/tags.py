@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from kinrank.inputs.tables.features import labels_of
+from kinrank.inputs.labels import labels_of
 from kinrank.inputs.tables.items import read_items
 
 MOST_TAGS = 1000  # in one column

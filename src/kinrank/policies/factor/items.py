@@ -11,6 +11,7 @@ from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import load_8, total
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hashing import uniform_noise
+from kinrank.policies.factor.hints import Hints
 from kinrank.policies.factor.profiles import VECTOR_LENGTH
 from kinrank.policies.factor.weights import (
     INFORMATION,
@@ -36,6 +37,7 @@ class Items(Struct):
     vectors: Singles  # (rows, 2, VECTOR_LENGTH)
     starts: Singles  # (rows, VECTOR_LENGTH)
     weights: Weights  # one item's. Its effect is held as a departure from its prior mean.
+    effect_variance: float = 1.0  # of the prior, for an item with no hint
     taste: Singles  # (VECTOR_LENGTH,) work space
 
     @classmethod
@@ -65,25 +67,36 @@ class Items(Struct):
         yield from within("effects", table_variables(self.effects[: sizes.items, :, None]))
         yield from within("vectors", table_variables(self.vectors[: sizes.items]))
 
+    def set_vectors(self, means: Floats, precisions: Floats, prior_variance: float) -> None:
+        """Replace all that is known of the vectors. The first rows get these, and the rest none."""
+        rows, inflation = len(means), self.weights.kalman.inflation
+        self.vectors[:] = 0
+        self.vectors[:rows, PRECISION] = inflation * precisions[:, None]
+        self.vectors[:rows, INFORMATION] = (
+            inflation * means * (precisions[:, None] + 1 / prior_variance)
+        )
+
     @kernel
     def set_priors(self, vector_variance: float, effect_variance: float) -> None:
         for i in range(VECTOR_LENGTH):
             self.weights.prior_variances[0, i] = vector_variance
-        self.weights.prior_variances[0, EFFECT_COLUMN] = effect_variance
+        self.effect_variance = effect_variance
 
     @kernel
     def add_terms(
-        self, candidates: CandidateSet, taste: Floats, prior_means: Floats, logits: Floats
+        self,
+        candidates: CandidateSet,
+        taste: Floats,
+        hints: Hints,
+        prior_means: Floats,
+        logits: Floats,
     ) -> None:
         """Add each item's effect, and its vector's product with the taste's.
 
         Each effect's variance takes the place of its prior mean.
         """
         inflation, priors = self.weights.kalman.inflation, self.weights.prior_variances[0]
-        vector_precision, effect_precision = (
-            inflation / priors[0],
-            inflation / priors[EFFECT_COLUMN],
-        )
+        vector_precision, usual_precision = inflation / priors[0], inflation / self.effect_variance
         for i in range(VECTOR_LENGTH):
             self.taste[i] = taste[i]
         own = load_8(self.taste, 0)
@@ -92,18 +105,28 @@ class Items(Struct):
             vector, effect = self.vectors[row], self.effects[row]
             informations = load_8(vector[INFORMATION], 0) + inflation * load_8(self.starts[row], 0)
             product = total(own * informations / (load_8(vector[PRECISION], 0) + vector_precision))
+            effect_precision = usual_precision * hints.narrowing(row)
             share = 1 / (effect[PRECISION] + effect_precision)
             logits[j] += product + share * (effect[INFORMATION] + effect_precision * prior_means[j])
             prior_means[j] = inflation * share
 
     @kernel
-    def load(self, row: int, prior_mean: float) -> None:
+    def load(self, row: int, prior_mean: float, narrowing: float) -> None:
         weights, vector, effect = self.weights, self.vectors[row], self.effects[row]
+        weights.prior_variances[0, EFFECT_COLUMN] = self.effect_variance / narrowing
         for i in range(VECTOR_LENGTH):
             start = weights.kalman.inflation * self.starts[row, i]
             weights.read_one(0, i, vector[PRECISION, i], vector[INFORMATION, i] + start)
         departure = effect[INFORMATION] - effect[PRECISION] * prior_mean
         weights.read_one(0, EFFECT_COLUMN, effect[PRECISION], departure)
+
+    @inlined
+    def newest_share(self, row: int) -> float:
+        """How much of the loaded effect's precision has come since it was loaded."""
+        precision = self.weights.data(0, EFFECT_COLUMN)[0]
+        return (
+            min(max(1 - self.effects[row, PRECISION] / precision, 0.0), 1.0) if precision else 0.0
+        )
 
     @inlined
     def relinearise(self, chance: float, change: float) -> None:

@@ -2,7 +2,8 @@
 
 The logit of the chance that an examined item attracts a user is a sum of:
 
-- the item's effect, whose prior mean the population's profile predicts from its features;
+- the item's effect, whose prior mean comes from the population's profile, times its features, and
+  from what likes and base scores say of it (`hints.py`);
 - the profiles of the user and of each context value (`profiles.py`), each multiplied by the item's
   vector, 1, and its features;
 - a weight for each pair of a context value and the item (`pairs.py`);
@@ -18,14 +19,17 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, dot, fill, span
+from kinrank.inputs.items import MOST_FEATURES
+from kinrank.kernels.arrays import Floats, Ints, dot, fill, span
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.hashing import uniform_noise
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.basis import Basis
+from kinrank.policies.factor.hints import BASE, Hints
 from kinrank.policies.factor.items import EFFECT_COLUMN, Items
+from kinrank.policies.factor.likes import LikeFactors
 from kinrank.policies.factor.pairs import Pairs
 from kinrank.policies.factor.priors import STARTING_LOGIT, Priors
 from kinrank.policies.factor.profiles import (
@@ -48,6 +52,9 @@ from kinrank.policies.state import Sizes, Variables, number, within
 # bound, so that an item that had an unlucky start is tried again some day.
 OPTIMISM, NOISE, PATIENCE, PATIENCE_GROWTH = 0.6, 0.08, 1.8, 0.1
 
+LIKE_PRECISION = 0.5  # that each like gives every coordinate of its item's vector
+VSCALE = 1.0
+MOST_COORDINATES = 256  # as new labels add to them; each costs every user 8 bytes
 LARGEST_COORDINATE = 1e9  # beyond it, a user's sums would not fit in single precision
 LARGEST_INFLATION = 1e6  # on passing it, the stored data are scaled down
 
@@ -57,6 +64,7 @@ class Factor(Model):
     kalman: Kalman
     profiles: Profiles
     items: Items
+    hints: Hints
     pairs: Pairs
     repeats: Repeats
     clicks: float = 0.0
@@ -71,11 +79,12 @@ class Factor(Model):
         patience = PATIENCE + PATIENCE_GROWTH * math.log1p(self.clicks / self.items.count)
         self._logits(visit, candidates, patience, scores)
         # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
-        salt = int(rng.random() * 2.0**53)
+        # Noise would disturb the order of base scores.
+        salt, noise = int(rng.random() * 2.0**53), 0.0 if visit.has_base_ranks else NOISE
         for j in span(0, candidates.count):
             variance, listed = visit.work[j], candidates.rows[j] != UNLISTED
             bonus = math.sqrt(variance) * OPTIMISM + variance * patience if listed else 0.0
-            scores[j] += bonus + math.sqrt(variance) * NOISE * uniform_noise(salt, j)
+            scores[j] += bonus + math.sqrt(variance) * noise * uniform_noise(salt, j)
 
     @kernel
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
@@ -96,6 +105,7 @@ class Factor(Model):
         # 4. Store the shared weights.
         self.profiles.store(visit)
         self.repeats.weights.write(0, self.repeats.table)
+        self.hints.weights.write(0, self.hints.table)
 
     @kernel
     def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
@@ -104,11 +114,19 @@ class Factor(Model):
             scores[j] = _chance(scores[j], visit.work[j])
 
     @kernel
+    def score_greedily(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
+        self._logits(visit, candidates, 0.0, scores)
+
+    def chances(self, scores: Floats) -> Floats:
+        return np.asarray(np.exp(-np.logaddexp(0, -scores)))
+
+    @kernel
     def _load(self, visit: Visit) -> None:
         self.profiles.load(visit)
         variances = self.profiles.block_variances
         self.items.set_priors(variances[POPULATION, VECTOR], variances[POPULATION, ITEMS])
         self.repeats.load(variances[USER, ITEMS])
+        self.hints.load(visit)
 
     @kernel
     def _logits(
@@ -122,7 +140,8 @@ class Factor(Model):
             profiles.weights.means[POPULATION], STARTING_LOGIT, candidates, prior_means
         )
         self._feature_terms(profiles.taste, 0.0, candidates, logits)
-        self.items.add_terms(candidates, profiles.taste, prior_means, logits)
+        self.hints.add_terms(visit, candidates, prior_means, logits)
+        self.items.add_terms(candidates, profiles.taste, self.hints, prior_means, logits)
         self.pairs.add_terms(visit, profiles, candidates, patience, logits)
         self.repeats.add_terms(visit.history, candidates, logits)
 
@@ -139,10 +158,13 @@ class Factor(Model):
     @kernel
     def _observe(self, visit: Visit, observations: Observations, slot: int) -> None:
         profiles, item, row = self.profiles, self.items.weights, observations.rows[slot]
-        prior_mean = self._load_item(visit, observations.vectors[slot], row)
+        hints = self.hints
+        unusual = hints.departure(visit, slot, row)
+        prior_mean = self._load_item(visit, observations.vectors[slot], row, unusual)
         departure = item.means[0, EFFECT_COLUMN]
         logit = prior_mean + departure + dot(profiles.taste, self.point)
         logit += self.pairs.weights.linear_term() + self.repeats.weights.linear_term()
+        logit += hints.trust(BASE) * unusual
         chance = _chance(logit, item.variances[0, EFFECT_COLUMN])
 
         groups = (
@@ -151,6 +173,7 @@ class Factor(Model):
             item,
             self.pairs.weights,
             self.repeats.weights,
+            hints.weights,
         )
         variance = 0.0
         for weights in groups:
@@ -159,15 +182,17 @@ class Factor(Model):
         self.kalman.observe(observations.exposures[slot], reward, chance, variance)
         for weights in groups:
             weights.step()
+        shift = unusual * self.items.newest_share(row) if unusual else 0.0
+        hints.move_usual(row, shift)
         self.items.relinearise(chance, item.means[0, EFFECT_COLUMN] - departure)
 
-        self.items.store(row, prior_mean)
+        self.items.store(row, prior_mean + hints.trust(BASE) * shift)
         self.pairs.store(visit, row)
         profiles.sum_taste()
         self.clicks += reward
 
     @kernel
-    def _load_item(self, visit: Visit, features: Floats, row: int) -> float:
+    def _load_item(self, visit: Visit, features: Floats, row: int, unusual: float) -> float:
         """Read an item's weights, and set all gradients. Returns the prior mean of its effect."""
         profiles, item, point = self.profiles, self.items.weights, self.point
         self.basis.to_coordinates(features, point[BIAS_COLUMN:])
@@ -175,7 +200,8 @@ class Factor(Model):
             point[i] = min(max(point[i], -LARGEST_COORDINATE), LARGEST_COORDINATE)
         fill(point[:VECTOR_LENGTH], 0.0)
         prior_mean = STARTING_LOGIT + dot(profiles.weights.means[POPULATION], point)
-        self.items.load(row, prior_mean)
+        prior_mean += self.hints.prior_term(row)
+        self.items.load(row, prior_mean, self.hints.narrowing(row))
         vector_slope, item.gradients[0, EFFECT_COLUMN] = 0.0, 1.0
         for i in range(VECTOR_LENGTH):
             point[i], item.gradients[0, i] = item.means[0, i], profiles.taste[i]
@@ -184,6 +210,7 @@ class Factor(Model):
         reliance = item.variances[0, EFFECT_COLUMN] / item.prior_variances[0, EFFECT_COLUMN]
         profiles.shares[POPULATION] = reliance
         profiles.set_gradients(point)
+        self.hints.set_gradients(row, unusual, reliance)
         slopes = profiles.log_scales.gradients
         slopes[POPULATION, VECTOR] = vector_slope
         slopes[USER, ITEMS] = self.repeats.set_gradients(visit.history.mark(row))
@@ -206,12 +233,33 @@ class Factor(Model):
             self.items.scale(scale)
             self.pairs.table.scale(scale)
             scale_tables(self.repeats.table, scale)
+            scale_tables(self.hints.table, scale)
 
     @kernel
     def forget(self, user: int) -> None:
         self.profiles.forget(user)
 
+    @kernel
+    def merge(self, source: int, target: int) -> None:
+        self.profiles.merge(source, target)
+
     # Starting, growing and saving
+
+    def start_from_likes(self, factors: LikeFactors, people: Ints, users: Ints) -> None:
+        priors = self.profiles.starting_variances[:, VECTOR]
+        scale, precisions = math.sqrt(priors[USER]), LIKE_PRECISION * factors.like_counts
+        self.hints.set_likes(factors.log_popularities)
+        self.items.set_vectors(
+            VSCALE * factors.item_vectors / scale, precisions, priors[POPULATION]
+        )
+        self.profiles.restart_vectors(
+            users,
+            factors.user_precisions[people] / scale**2,
+            factors.user_informations[people] / scale,
+        )
+
+    def room_for_features(self) -> int:
+        return max(0, min(MOST_COORDINATES - self.basis.count, MOST_FEATURES - self.basis.features))
 
     @classmethod
     def over(cls, basis: Basis, priors: Priors) -> Self:
@@ -221,6 +269,7 @@ class Factor(Model):
             kalman=kalman,
             profiles=Profiles.over(kalman, basis.count, priors),
             items=Items.over(kalman),
+            hints=Hints.over(kalman),
             pairs=Pairs.over(kalman),
             repeats=Repeats.over(kalman, priors),
             point=np.zeros(VECTOR_LENGTH + basis.dim),
@@ -231,6 +280,7 @@ class Factor(Model):
     def reserve(self, users: int, items: int) -> None:
         self.profiles.reserve(users)
         self.items.reserve(items)
+        self.hints.reserve(items)
 
     def check_features(self, vectors: Floats) -> None:
         self.basis.warn_if_projected_at_random(vectors)
@@ -241,6 +291,7 @@ class Factor(Model):
         yield from within("basis", self.basis.variables())
         yield from self.profiles.variables(sizes)
         yield from within("items", self.items.variables(sizes))
+        yield from within("hints", self.hints.variables(sizes))
         yield from within("pairs", self.pairs.table.variables("precisions", "informations"))
         yield from within("repeats", table_variables(self.repeats.table))
 

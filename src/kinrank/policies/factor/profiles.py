@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.inputs.context import MOST_TOKENS
-from kinrank.kernels.arrays import Floats, Singles, add_scaled, fill, grown_in_place, span
+from kinrank.kernels.arrays import Floats, Ints, Singles, add_scaled, fill, grown_in_place, span
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import WIDTH, load, store, total
 from kinrank.kernels.compiler.struct import Struct
@@ -177,6 +177,19 @@ class Profiles(Struct):
             token, fields = visit.tokens[row - CONTEXT], self.field_log_scales
             self.weights.write(row, self.values.sums[self.values.find_or_add(token[VALUE])])
             self.log_scales.write(row, fields.sums[fields.find_or_add(token[FIELD])])
+
+    def restart_vectors(self, users: Ints, precisions: Floats, informations: Floats) -> None:
+        """Discard what is known of all profiles' vectors, and then give these users theirs."""
+        inflation = self.weights.kalman.inflation
+        self.users[:, :, :VECTOR_LENGTH] = 0
+        self.values.sums[: self.values.index.count, :, :VECTOR_LENGTH] = 0
+        self.shared_log_scales[:, :, VECTOR] = 0
+        self.users[users, :, :VECTOR_LENGTH] = inflation * np.stack([precisions, informations], 1)
+
+    @kernel
+    def merge(self, source: int, target: int) -> None:
+        for i in span(0, self.users[source].size):
+            self.users[target].flat[i] += self.users[source].flat[i]
 
     @kernel
     def forget(self, user: int) -> None:

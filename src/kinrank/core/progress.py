@@ -1,4 +1,4 @@
-"""The progress bar of a simulation."""
+"""The progress bar of a long job."""
 
 import contextlib
 import functools
@@ -11,8 +11,8 @@ from kinrank.kernels.compiler.jit import saying_when_compiling
 
 
 @contextlib.contextmanager
-def progress_bar(runs: int, wanted: bool) -> Iterator[Callable[[], None]]:
-    """Yields a function that marks one more run as done."""
+def progress_bar(title: str, steps: int, wanted: bool) -> Iterator[Callable[[], None]]:
+    """Yields a function that marks one more step as done."""
     console = Console(stderr=True)
     if not wanted or not (console.is_terminal or console.is_jupyter):
         yield lambda: None
@@ -20,4 +20,4 @@ def progress_bar(runs: int, wanted: bool) -> Iterator[Callable[[], None]]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     with bar, saying_when_compiling():
-        yield functools.partial(bar.advance, bar.add_task("Simulating", total=runs))
+        yield functools.partial(bar.advance, bar.add_task(title, total=steps))

@@ -1,0 +1,132 @@
+"""The columns of the item table, and the indexes through which rules read them.
+
+An index is built when a rule first needs it, and is then kept up to date cell by cell. Its array
+has a blank entry after the last row, which serves the row −1 of an unlisted candidate.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from kinrank.inputs import checks
+from kinrank.inputs.labels import cell_text, fold, label_key, labels_of
+from kinrank.inputs.warning import warn
+from kinrank.kernels.arrays import Flags, Floats, Ints, Links, grown
+
+Cells = Sequence[str] | Sequence[float]
+
+
+class NumberIndex:
+    def __init__(self) -> None:
+        self.numbers: Floats = np.full(1, np.nan)  # by row, with NaN for a blank
+
+    def put(self, rows: Ints, cells: Cells, count: int) -> None:
+        self.numbers = grown(self.numbers, count + 1, np.nan)
+        self.numbers[rows] = [to_number(cell) for cell in cells]
+
+
+class LabelIndex:
+    """Each distinct cell has a code. The code 0 is for a blank."""
+
+    def __init__(self) -> None:
+        self.codes: Links = np.zeros(1, np.int32)  # by row
+        self.labels: list[frozenset[str]] = [frozenset()]  # by code, each as `label_key` gives it
+        self._code_of: dict[str | float, int] = {"": 0}
+        self._codes_with: dict[str, list[int]] = {}  # by label
+
+    def put(self, rows: Ints, cells: Cells, count: int) -> None:
+        self.codes = grown(self.codes, count + 1)
+        for cell in {*cells}.difference(self._code_of):
+            code, labels = len(self.labels), frozenset(map(label_key, labels_of(cell)))
+            self.labels.append(labels)
+            for label in labels:
+                self._codes_with.setdefault(label, []).append(code)
+            self._code_of[cell] = code
+        self.codes[rows] = [self._code_of[cell] for cell in cells]
+
+    def labels_at(self, row: int) -> frozenset[str]:
+        return self.labels[self.codes.item(row)]
+
+    def having(self, labels: Iterable[str]) -> Flags:
+        """A flag for each code, which is set if its cell has any of these labels."""
+        flags = np.zeros(len(self.labels), np.uint8)
+        flags[[code for label in labels for code in self._codes_with.get(label, ())]] = 1
+        return flags
+
+
+class ItemColumns:
+    """Columns of text are stored here. The ids and the numeric features are read where they lie."""
+
+    def __init__(self) -> None:
+        self.count = 0  # of rows
+        self.text: dict[str, list[str]] = {}  # by column, and then by row
+        self._readers: dict[str, Callable[[Ints], Cells]] = {}
+        self._names: dict[str, str] = {}  # of all columns, by their folded form
+        self._numbers: dict[str, NumberIndex] = {}
+        self._labels: dict[str, LabelIndex] = {}
+
+    def add_reader(self, name: str, read: Callable[[Ints], Cells]) -> None:
+        """Declare a column that is stored elsewhere."""
+        self._readers[name], self._names[fold(name)] = read, name
+
+    def name(self, field: str, column: str) -> str:
+        """A column's name as it was first spelled."""
+        if (name := self._names.get(fold(column))) is None:
+            names = ", ".join(list(self._names.values())[:30])
+            have = f"they have {names}" if names else "they did not come from a table"
+            raise ValueError(f"{field}: the items have no column {checks.show(column)}; {have}")
+        return name
+
+    def cells(self, name: str, rows: Ints) -> Cells:
+        if name in self._readers:
+            return self._readers[name](rows)
+        return [self.text[name][row] for row in rows.tolist()]
+
+    def put(self, rows: Ints, text: Mapping[str, Sequence[str]], count: int) -> None:
+        """Store some rows' cells, and index their features anew. It is idempotent."""
+        self.count = count
+        names = [self._names.setdefault(fold(column), column) for column in text]
+        for name in {*names, *self.text}.difference(self._readers):
+            stored = self.text.setdefault(name, [])
+            stored += [""] * (count - len(stored))
+        for name, cells in zip(names, text.values(), strict=True):
+            for row, cell in zip(rows.tolist(), cells, strict=True) if name in self.text else ():
+                self.text[name][row] = cell
+        # Cells that no row has any longer keep their codes, until the index is built anew.
+        self._labels = {n: i for n, i in self._labels.items() if len(i.labels) < 2 * count + 1000}
+        for indexes in (self._numbers, self._labels):
+            for name, index in indexes.items():
+                index.put(rows, self.cells(name, rows), count)
+
+    def labels(self, field: str, column: str) -> LabelIndex:
+        name = self.name(field, column)
+        if name not in self._labels:
+            rows, index = np.arange(self.count), LabelIndex()
+            index.put(rows, self.cells(name, rows), self.count)
+            self._labels[name] = index
+        return self._labels[name]
+
+    def numbers(self, field: str, column: str) -> Floats:
+        """A column's numbers by row, with NaN for a blank."""
+        name = self.name(field, column)
+        if name not in self._numbers:
+            rows, index = np.arange(self.count), NumberIndex()
+            index.put(rows, cells := self.cells(name, rows), self.count)
+            missing = np.flatnonzero(np.isnan(index.numbers[: self.count])).tolist()
+            if others := [cells[row] for row in missing if cells[row]]:
+                example = f"column {checks.show(name)} has cells such as {checks.show(others[0])}"
+                if len(others) >= self.count - len(missing):
+                    raise ValueError(f"{field} needs numbers, but {example}")
+                warn(f"{example}, which are not numbers, and count as blank in {field}.")
+            self._numbers[name] = index
+        return self._numbers[name].numbers
+
+
+def to_number(cell: object) -> float:
+    """A cell's finite number, with 1 and 0 for the truth values, or else NaN."""
+    try:
+        number = cell if isinstance(cell, float) else float(label_key(cell_text(cell)))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan

@@ -1,0 +1,58 @@
+"""A head start from likes: rows of user and item that have no impressions."""
+
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from kinrank.core.progress import progress_bar
+from kinrank.core.ranker_core import RankerCore
+from kinrank.inputs import checks
+from kinrank.inputs.cells.values import plain_ids
+from kinrank.inputs.tables.people import read_likes
+from kinrank.inputs.warning import warn
+from kinrank.kernels.candidates import UNLISTED
+from kinrank.policies.factor.likes import ITERATIONS, factorise
+
+
+def learn_likes(
+    source: object,
+    threshold: float | None,
+    columns: Mapping[str, str] | None,
+    core: RankerCore,
+    lock: threading.Lock,
+) -> dict[str, int]:
+    """The lock is held only to look the items up, and at the end to store the result."""
+    core.settings.policy._require(core.settings.policy._takes_hints, "learn from likes")
+    if threshold is not None:
+        threshold = checks.number("threshold", threshold, -1e300, 1e300)
+    with progress_bar("Learning from likes", ITERATIONS + 2, True) as advance:
+        likes = read_likes(source, threshold, columns).filter("liked").sort("user", "item")
+        items = likes["item"].unique().sort()
+        with lock:
+            rows, row_count = core.item_rows(items)
+        likes = likes.with_columns(row=pl.Series(rows).gather(items.search_sorted(likes["item"])))
+        known = likes.filter(pl.col("row") != UNLISTED)
+        unknown = checks.show(items.filter(rows == UNLISTED).head(3).to_list())
+        if known.is_empty():
+            raise ValueError(f"none of the liked items, such as {unknown}, is in the catalogue")
+        if 2 * len(known) < len(likes):
+            warn(f"most of the likes are of items that are not in the catalogue, such as {unknown}")
+        people = known["user"].unique(maintain_order=True)
+        places = known["user"].rle_id().to_numpy(), known["row"].to_numpy()
+        matrix = sparse.csr_array((np.ones(len(known)), places), (len(people), row_count))
+        advance()
+        factors = factorise(matrix, advance)
+        # No signal arrives outside the main thread, so Ctrl-C cannot leave this half done.
+        with lock, ThreadPoolExecutor(1) as pool:
+            pool.submit(core.start_from_likes, plain_ids(people), matrix, factors).result()
+        advance()
+    return {
+        "users": len(people),
+        "items": known["row"].n_unique(),
+        "likes": len(known),
+        "unknown_items": len(likes) - len(known),
+    }

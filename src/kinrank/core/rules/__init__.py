@@ -1,0 +1,1 @@
+"""Business rules for a list: `rules.py` checks them, and `selection.py` applies them."""

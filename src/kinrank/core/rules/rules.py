@@ -1,0 +1,118 @@
+"""A request's `where`, `max_per`, `pin` and `value`, checked as far as needs no catalogue."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from kinrank.inputs import checks
+from kinrank.inputs.ids import Id, as_id
+from kinrank.inputs.labels import cell_text, label_key
+
+MOST_COLUMNS = 64  # in `where`, and in `max_per`
+MOST_VALUES = 10_000  # for one column
+EARNED = "earned"
+_OPERATORS = ("min", "max", "not")
+
+
+class Condition(NamedTuple):
+    column: str
+    any_of: frozenset[str] | None = None
+    none_of: frozenset[str] = frozenset()
+    bounds: tuple[float, float] | None = None
+
+
+class Rules(NamedTuple):
+    conditions: tuple[Condition, ...] = ()
+    caps: tuple[tuple[str, int], ...] = ()
+    pins: tuple[tuple[int, Id], ...] = ()  # slots from 0, in order, with their items
+    value: str | None = None
+
+    @classmethod
+    def checked(cls, k: int, where: Any, max_per: Any, pin: Any, value: Any) -> Self:
+        if not isinstance(value, str | None):
+            raise ValueError(
+                f"value must be a column's name, or {EARNED!r}, not {checks.show(value)}"
+            )
+        conditions = _by_column("where", where, "{'brand': ['a', 'b'], 'price': {'max': 80}}")
+        caps = _by_column("max_per", max_per, "{'brand': 2}")
+        return cls(
+            tuple(_condition(column, wanted) for column, wanted in conditions),
+            tuple((c, checks.whole(f"max_per[{checks.show(c)}]", most, 1)) for c, most in caps),
+            _pins(pin, k),
+            value,
+        )
+
+
+NO_RULES = Rules()
+
+
+def _by_column(field: str, given: Any, example: str) -> Iterable[tuple[str, Any]]:
+    if given is None:
+        return ()
+    if not isinstance(given, Mapping) or not all(isinstance(column, str) for column in given):
+        raise ValueError(f"{field} must map columns, as in {example}, not {checks.show(given)}")
+    if len(given) > MOST_COLUMNS:
+        raise ValueError(f"{field} has {len(given):,} columns; the limit is {MOST_COLUMNS}")
+    return given.items()
+
+
+def _condition(column: str, wanted: Any) -> Condition:
+    field = f"where[{checks.show(column)}]"
+    if not isinstance(wanted, Mapping):
+        return Condition(column, any_of=_labels(field, wanted))
+    if unknown := [operator for operator in wanted if operator not in _OPERATORS]:
+        raise ValueError(
+            f"{field} has the unknown operator {checks.show(unknown[0])}; it takes min, max and "
+            "not. For one of several values, give a list."
+        )
+    low, high = (
+        usual if wanted.get(name) is None else _bound(f"{name} of {field}", wanted[name])
+        for name, usual in (("min", -math.inf), ("max", math.inf))
+    )
+    if low > high:
+        raise ValueError(f"{field} contradicts itself: min {low:g} is above max {high:g}")
+    is_bounded = wanted.get("min") is not None or wanted.get("max") is not None
+    none_of = _labels(f"not of {field}", wanted.get("not", []))
+    return Condition(column, None, none_of, (low, high) if is_bounded else None)
+
+
+def _bound(field: str, value: Any) -> float:
+    return checks.number(field, value, -1e300, 1e300)
+
+
+def _labels(field: str, given: Any) -> frozenset[str]:
+    values = list(given) if isinstance(given, list | tuple | set | np.ndarray) else [given]
+    if len(values) > MOST_VALUES:
+        raise ValueError(f"{field} has {len(values):,} values; the limit is {MOST_VALUES:,}")
+    for value in values:
+        if not isinstance(value, str | Real | np.bool_) or value != value:
+            raise ValueError(
+                f"{field} must be text, a truth value, a number or a list of those, "
+                f"not {checks.show(value)}"
+            )
+    return frozenset(label_key(cell_text(value)) for value in values)
+
+
+def _pins(given: Any, k: int) -> tuple[tuple[int, Id], ...]:
+    if given is None:
+        return ()
+    if not isinstance(given, Mapping):
+        raise ValueError(f"pin must map slots to ids, as in {{1: 'tea'}}, not {checks.show(given)}")
+    pins: dict[int, Id] = {}
+    keys = set()
+    for slot, item in given.items():
+        # JSON writes every key as text.
+        number = (
+            int(slot) if isinstance(slot, str) and slot.isdecimal() and len(slot) < 20 else slot
+        )
+        number = checks.whole(f"with k={k}, a slot of pin", number, 1, k)
+        if number - 1 in pins:
+            raise ValueError(f"pin has the slot {number} twice")
+        pins[number - 1] = id = as_id(f"pin[{number}]", item)
+        if str(id) in keys:
+            raise ValueError(f"pin has the item {checks.show(id)} in two slots")
+        keys.add(str(id))
+    return tuple(sorted(pins.items()))

@@ -1,0 +1,111 @@
+"""What other sources say of an item: its rank among the base scores, and its count of likes.
+
+Each hint is multiplied by a weight, its trust, which starts positive and is learned. A hint belongs
+to the prior mean of an item's effect, so the item's own clicks overrule it. A base rank can differ
+between requests: its running mean is then the hint, and the departure from that is a further term.
+"""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from kinrank.kernels.arrays import Floats, grown, span
+from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.factor.weights import Kalman, Weights, table_variables
+from kinrank.policies.state import Sizes, Variables, array, number, within
+from kinrank.policies.visit import Visit
+
+BASE, LIKES = range(2)
+STARTING_TRUSTS = 0.5, 0.9
+TRUST_VARIANCES = 0.05, 0.05
+# At its starting trust, a hint divides the prior variance of an item's effect by 1 + this.
+NARROWINGS = 4.0, 4.0
+# The hint of the rank r is ln(NEUTRAL_RANK / (r + RANK_OFFSET)), since appeal falls roughly as a
+# power of the rank. Where there is no hint, it is 0.
+NEUTRAL_RANK, RANK_OFFSET = 20.0, 2.0
+LARGEST_HINT = 100.0
+
+
+class Hints(Struct):
+    table: Floats  # (2, 2) the data of the trusts' departures from their starts
+    values: Floats  # (rows, 2) whose last row stays 0, for the row −1
+    in_use: int = 0  # whether any value has been set
+    # The rest is the present visit's.
+    weights: Weights
+    base_narrowing: float = 1.0
+    likes_narrowing: float = 1.0
+
+    @classmethod
+    def over(cls, kalman: Kalman) -> Self:
+        weights = Weights.of(kalman, 1, 2, TRUST_VARIANCES)
+        return cls(table=np.zeros((2, 2)), values=np.zeros((1, 2)), weights=weights)
+
+    def reserve(self, items: int) -> None:
+        self.values = grown(self.values, items + 1)
+
+    def variables(self, sizes: Sizes) -> Variables:
+        yield from within("trusts", table_variables(self.table))
+        yield array("values", self.values[: sizes.items], -LARGEST_HINT, LARGEST_HINT)
+        yield number("in_use", self, "in_use", 0, 1)
+
+    def set_likes(self, log_popularities: Floats) -> None:
+        self.values[:, LIKES], self.table[:, LIKES], self.in_use = 0, 0, 1
+        self.values[: len(log_popularities), LIKES] = log_popularities
+
+    @kernel
+    def load(self, visit: Visit) -> None:
+        self.weights.read(0, self.table)
+        self.base_narrowing = self._narrowing(BASE) if visit.has_base_ranks else 1.0
+        self.likes_narrowing = self._narrowing(LIKES)
+
+    @inlined
+    def trust(self, hint: int) -> float:
+        return float(STARTING_TRUSTS[hint] + self.weights.means[0, hint])
+
+    @inlined
+    def _narrowing(self, hint: int) -> float:
+        return 1 + NARROWINGS[hint] * min(max(self.trust(hint) / STARTING_TRUSTS[hint], 0), 1) ** 2
+
+    @inlined
+    def narrowing(self, row: int) -> float:
+        """How many times narrower the hints make the prior of an item's effect."""
+        is_liked = self.in_use and self.values[row, LIKES] != 0
+        return max(self.base_narrowing, self.likes_narrowing if is_liked else 1.0)
+
+    @inlined
+    def prior_term(self, row: int) -> float:
+        values = self.values[row]
+        return float(self.trust(BASE) * values[BASE] + self.trust(LIKES) * values[LIKES])
+
+    @inlined
+    def departure(self, visit: Visit, place: int, row: int) -> float:
+        """How far this request's hint for an item is from the item's usual one."""
+        rank = visit.base_ranks[place] if visit.has_base_ranks else 0.0
+        if rank == 0:
+            return 0.0
+        return float(math.log(NEUTRAL_RANK / (rank + RANK_OFFSET)) - self.values[row, BASE])
+
+    @kernel
+    def add_terms(
+        self, visit: Visit, candidates: CandidateSet, prior_means: Floats, logits: Floats
+    ) -> None:
+        for j in span(0, candidates.count if self.in_use or visit.has_base_ranks else 0):
+            row = candidates.rows[j]
+            prior_means[j] += self.prior_term(row)
+            logits[j] += self.trust(BASE) * self.departure(visit, j, row)
+
+    @inlined
+    def set_gradients(self, row: int, departure: float, reliance: float) -> None:
+        """`reliance` is how much of the item's effect still comes from its prior mean."""
+        gradients = self.weights.gradients[0]
+        gradients[BASE] = reliance * self.values[row, BASE] + departure
+        gradients[LIKES] = reliance * self.values[row, LIKES]
+
+    @inlined
+    def move_usual(self, row: int, change: float) -> None:
+        if row != UNLISTED and change:
+            self.values[row, BASE] += change
+            self.in_use = 1
