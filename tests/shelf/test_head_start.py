@@ -57,7 +57,7 @@ def test_past_customers_are_known_at_once(tmp_path):
 def test_live_clicks_overrule_the_likes(new_favourite):
     ranker = started()
     ranker.add_items(["launched later"])
-    serve(ranker, 2000, lambda item: 0.3 if item == new_favourite else 0.03)
+    serve(ranker, 8000, lambda item: 0.3 if item == new_favourite else 0.03)
     assert ranker.rank(None, 1).items == (new_favourite,)
 
 
@@ -85,7 +85,9 @@ def test_a_few_purchases_are_enough(tmp_path):
 def test_likes_that_cannot_be_used_are_refused():
     with pytest.raises(ValueError, match=r"Thompson cannot learn from likes; FactorTS\(\) can"):
         Ranker(range(21)).learn_likes(orders())
-    with pytest.raises(ValueError, match="none of the liked items, such as .* is in the catalogue"):
+    with pytest.raises(
+        ValueError, match=r"none of the liked items, such as .* is in the catalogue"
+    ):
         Ranker(["a"], FactorTS()).learn_likes(orders())
 
 

@@ -108,7 +108,7 @@ def test_a_new_label_becomes_a_feature_with_nothing_relearned(brands, by_update,
     for _ in range(30):
         ranker.observe("eve", {130: 1, 131: 1, 135: 0, 136: 0})
     gains = [np.log(ranker.predict("eve")[item] / start[item]) for item in (134, 139)]
-    assert gains[0] > gains[1] + (0.02 if brands > 63 else 0.5)
+    assert gains[0] > gains[1] + 0.5
     assert found(ranker, brand="novel") == set(range(130, 135))
 
 
@@ -127,4 +127,4 @@ def test_rules_work_on_a_model_of_format_1(tmp_path):
         "C4TS", tmp_path
     )
     ranker = kinrank.load(tmp_path / "C4TS")
-    assert found(ranker, kind="y", price={"min": 4}) == {"d"}
+    assert ranker.rank(k=3, where={"kind": "y", "price": {"min": 4}}).items == ("d",)

@@ -69,7 +69,8 @@ class ListSearch(Struct):
             if self.worths[slot + 1] + self.reaches[slot + 1] * self._bound(slot + 1) <= record:
                 continue
             if slot + 1 < self.best.size:
-                slot, self.picks[slot + 1] = slot + 1, FREE
+                slot += 1
+                self.picks[slot] = FREE
             else:
                 record = self.worths[-1]
                 for place in range(self.best.size):

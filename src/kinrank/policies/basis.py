@@ -88,7 +88,8 @@ class Basis(Struct):
         count, is_projected = len(siblings), len(axes) > 0
         wider_axes = np.pad(axes, ((0, count * is_projected), (0, count)))
         if is_projected:
-            wider_axes[-count:, -count:] = np.eye(count) / np.sqrt(varies.sum())
+            lengths = [1.0 if one is None else np.linalg.norm(axes[:, one]) for one in siblings]
+            wider_axes[-count:, -count:] = np.diag(lengths)
         own_scales = [1.0 if sibling is None else scales[sibling] for sibling in siblings]
         wider = np.pad(centre, (0, count)), np.append(scales, own_scales), wider_axes
         return dict(zip(names, [*wider, np.append(varies, [1] * count)], strict=True))

@@ -20,12 +20,14 @@ from kinrank.policies.visit import Visit
 
 BASE, LIKES = range(2)
 STARTING_TRUSTS = 0.5, 0.9
-TRUST_VARIANCES = 0.05, 0.05
+TRUST_VARIANCES = 0.2, 0.1
 # At its starting trust, a hint divides the prior variance of an item's effect by 1 + this.
-NARROWINGS = 4.0, 4.0
+NARROWING = 8.0
+# That fades to a quarter by this many live clicks per item, so that exploration resumes.
+FADING_CLICKS = 15.0
 # The hint of the rank r is ln(NEUTRAL_RANK / (r + RANK_OFFSET)), since appeal falls roughly as a
 # power of the rank. Where there is no hint, it is 0.
-NEUTRAL_RANK, RANK_OFFSET = 20.0, 2.0
+NEUTRAL_RANK, RANK_OFFSET = 20.0, 5.0
 LARGEST_HINT = 100.0
 
 
@@ -56,18 +58,20 @@ class Hints(Struct):
         self.values[: len(log_popularities), LIKES] = log_popularities
 
     @kernel
-    def load(self, visit: Visit) -> None:
+    def load(self, visit: Visit, clicks_per_item: float) -> None:
         self.weights.read(0, self.table)
-        self.base_narrowing = self._narrowing(BASE) if visit.has_base_ranks else 1.0
-        self.likes_narrowing = self._narrowing(LIKES)
+        fade = 1 / (1 + clicks_per_item / FADING_CLICKS) ** 2
+        self.base_narrowing = self._narrowing(BASE, fade) if visit.has_base_ranks else 1.0
+        self.likes_narrowing = self._narrowing(LIKES, fade)
 
     @inlined
     def trust(self, hint: int) -> float:
         return float(STARTING_TRUSTS[hint] + self.weights.means[0, hint])
 
     @inlined
-    def _narrowing(self, hint: int) -> float:
-        return 1 + NARROWINGS[hint] * min(max(self.trust(hint) / STARTING_TRUSTS[hint], 0), 1) ** 2
+    def _narrowing(self, hint: int, fade: float) -> float:
+        faith = min(max(self.trust(hint) / STARTING_TRUSTS[hint], 0), 1)
+        return 1 + NARROWING * fade * faith**2
 
     @inlined
     def narrowing(self, row: int) -> float:

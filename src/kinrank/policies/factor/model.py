@@ -53,7 +53,6 @@ from kinrank.policies.state import Sizes, Variables, number, within
 OPTIMISM, NOISE, PATIENCE, PATIENCE_GROWTH = 0.6, 0.08, 1.8, 0.1
 
 LIKE_PRECISION = 0.5  # that each like gives every coordinate of its item's vector
-VSCALE = 1.0
 MOST_COORDINATES = 256  # as new labels add to them; each costs every user 8 bytes
 LARGEST_COORDINATE = 1e9  # beyond it, a user's sums would not fit in single precision
 LARGEST_INFLATION = 1e6  # on passing it, the stored data are scaled down
@@ -126,7 +125,7 @@ class Factor(Model):
         variances = self.profiles.block_variances
         self.items.set_priors(variances[POPULATION, VECTOR], variances[POPULATION, ITEMS])
         self.repeats.load(variances[USER, ITEMS])
-        self.hints.load(visit)
+        self.hints.load(visit, self.clicks / self.items.count)
 
     @kernel
     def _logits(
@@ -249,9 +248,7 @@ class Factor(Model):
         priors = self.profiles.starting_variances[:, VECTOR]
         scale, precisions = math.sqrt(priors[USER]), LIKE_PRECISION * factors.like_counts
         self.hints.set_likes(factors.log_popularities)
-        self.items.set_vectors(
-            VSCALE * factors.item_vectors / scale, precisions, priors[POPULATION]
-        )
+        self.items.set_vectors(factors.item_vectors / scale, precisions, priors[POPULATION])
         self.profiles.restart_vectors(
             users,
             factors.user_precisions[people] / scale**2,
