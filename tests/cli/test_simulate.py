@@ -81,8 +81,18 @@ def test_the_made_up_shop_is_a_world(kinrank):
     runpy.run_path(Path(__file__).parents[2] / "examples/made_up_shop.py")["write_shop"](Path())
     files = "--visitors", "likes.csv", "--items", "items.csv", "--users", "users.csv"
     kinrank("simulate", *files, "--lists", 10, "--chance", 0.5, "--rounds", 50)
-    assert "items=300, features=6, attributes=2, lists=10, chance=0.5" in kinrank.said
+    assert "features=6, attributes=2, lists=10, chance=0.5" in kinrank.said
 
 
 def test_the_options_of_open_traffic_need_its_likes(kinrank):
     assert "Give --visitors too" in kinrank("simulate", "--lists", 3, fails=True)
+
+
+def test_the_columns_of_likes_and_items_can_be_named(kinrank):
+    Path("likes.csv").write_text("who,sku,stars\n1,a,5\n1,b,3\n2,b,4\n2,gone,5\n")
+    Path("items.csv").write_text("code,price,kind\na,,x\nb,2,y\n")
+    likes = "--visitors", "likes.csv", "--columns", "user=who,item=sku,rating=stars"
+    items = "--items", "items.csv", "--id", "code", "--features", "", "--categories", "kind"
+    kinrank("simulate", *likes, "--threshold", 3, *items, "--rounds", 20, "--runs", 1)
+    assert "people=2, items=2, likes=2, features=2" in kinrank.said
+    assert "lacks 1 of the liked items, such as ['gone']" in kinrank.said

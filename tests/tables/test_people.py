@@ -30,6 +30,13 @@ def test_without_ratings_each_row_is_a_like(write):
     assert sorted(likes.rows()) == [("1", "a", True), ("2", "007", True)]
 
 
+@pytest.mark.parametrize("cells", [("5", "1"), ("4.5", "3.0"), ("yes", "No")])
+def test_a_column_that_may_tell_likes_from_others_is_pointed_out(write, cells):
+    path = write("user,item,time,score\n1,a,170000,{}\n2,b,180000,{}\n".format(*cells))
+    with pytest.warns(UserWarning, match="counts as a like, whatever its 'score'"):
+        read_likes(path, None, None)
+
+
 @pytest.mark.parametrize(
     ("text", "threshold", "columns", "cause"),
     [

@@ -25,7 +25,7 @@ Categories = Annotated[
     list[str] | None, Option(help="Columns whose values each become a feature, as a,b.")
 ]
 Columns = Annotated[
-    list[str] | None, Option(help="The log's own column names, as user=visitor,item=sku.")
+    list[str] | None, Option(help="The file's own column names, as user=visitor,item=sku.")
 ]
 Context = Annotated[
     list[str] | None,
@@ -57,6 +57,9 @@ MaxUsers = Annotated[
 ]
 
 
+Threshold = Annotated[float | None, Option(help="Only ratings above it count as likes.")]
+
+
 def read_items(
     path: Path, id: str | None, features: list[str] | None, categories: list[str] | None
 ) -> "tables.Items":
@@ -65,25 +68,27 @@ def read_items(
     items = tables.read_items(path, id=id, features=split(features), categories=split(categories))
     say(f"{path}: {items.describe()}")
     if items.text and not items.feature_names:
-        say(
-            "Without features, only popularity is learned. --categories makes them of text columns."
-        )
+        say("No column is a feature. --categories makes features of columns of text.")
     return items
 
 
 def read_log(path: Path, columns: list[str] | None, context: list[str] | None) -> "tables.Log":
     from kinrank import tables
 
+    log = tables.read_log(path, columns=column_names(columns), context=split(context))
+    unused = f"; not used: {', '.join(log.ignored)}" if log.ignored else ""
+    say(f"{path}: {', '.join(log.columns)}{unused}")
+    return log
+
+
+def column_names(columns: list[str] | None) -> dict[str, str | None]:
     names: dict[str, str | None] = {}
     for pair in split(columns) or ():
         ours, equals, theirs = pair.partition("=")
         if not equals:
             raise ValueError(f"--columns takes pairs such as user=visitor, not {pair!r}")
         names[ours.strip()] = theirs.strip() or None
-    log = tables.read_log(path, columns=names, context=split(context))
-    unused = f"; not used: {', '.join(log.ignored)}" if log.ignored else ""
-    say(f"{path}: {', '.join(log.columns)}{unused}")
-    return log
+    return names
 
 
 def policy(name: str | None) -> policies.Policy | None:

@@ -16,7 +16,9 @@ def rank(
     k: Annotated[int | None, Option("-k", help="The length of the list; 5 by default.")] = None,
     context: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="May repeat. A name that is repeated makes a list."),
+        Option(
+            metavar="NAME=VALUE", help="May repeat. a|b, or a name that is repeated, is a list."
+        ),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print the ranking as JSON.")] = False,
     seed: Annotated[int | None, Option(help="Another draw; by default the model's next.")] = None,
@@ -48,5 +50,5 @@ def _fields(pairs: list[str] | None) -> dict[str, str | list[str]] | None:
         name, equals, value = pair.partition("=")
         if not (equals and name.strip()):
             raise ValueError(f"--context takes a pair such as device=phone, not {pair!r}")
-        values.setdefault(name.strip(), []).append(value)
+        values.setdefault(name.strip(), []).extend(value.split("|"))
     return {name: own[0] if len(own) == 1 else own for name, own in values.items()} or None

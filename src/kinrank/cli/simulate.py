@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kinrank.cli import options
 from kinrank.cli.output import print_table, say, write_csv
 
 Row = dict[str, Any]
@@ -24,6 +25,11 @@ def simulate(
     chance: Annotated[
         float | None, Option(help="With --visitors: that a liked item is clicked; 0.2 by default.")
     ] = None,
+    id: options.Id = None,
+    features: options.Features = None,
+    categories: options.Categories = None,
+    columns: options.Columns = None,
+    threshold: options.Threshold = None,
     out: Annotated[Path, Option(help="The folder for the figure and tables.")] = Path("results"),
     rounds: Annotated[int | None, Option(help="Lists shown in each run.")] = None,
     k: Annotated[int | None, Option("-k", help="The length of a list.")] = None,
@@ -43,11 +49,18 @@ def simulate(
     from kinrank.simulation import comparison
     from kinrank.simulation.experiment import read_experiment
 
+    catalogue: object = items
+    if id or features or categories:
+        if items is None:
+            raise ValueError("--id, --features and --categories name columns of --items")
+        catalogue = options.read_items(items, id, features, categories)
     arguments = read_experiment(
         experiment,
         ratings=ratings,
         visitors=visitors,
-        items=items,
+        items=catalogue,
+        columns=options.column_names(columns) or None,
+        threshold=threshold,
         users=users,
         lists=lists,
         chance=chance,
@@ -64,7 +77,8 @@ def simulate(
     rows = summary.sort("regret", maintain_order=True).to_dicts()
     print_table(*(_traffic_table(rows) if len(visits) else _regret_table(rows)))
     runs_done, rounds_done = len(result.runs()) // len(summary), result.curves()["round"][-1]
-    print(f"Means ± 95% intervals, over {runs_done:,} runs of {rounds_done:,} rounds.")
+    over = f"Means ± 95% intervals, over {runs_done:,} runs" if runs_done > 1 else "One run"
+    print(f"{over} of {rounds_done:,} rounds.")
     for name, tuning in result._tunings.items():
         settings = ", ".join(f"{s}={value}" for s, value in tuning.settings[tuning.chosen].items())
         print(f"{name!r} has {settings}: the best of {len(tuning.settings):,} on other seeds.")

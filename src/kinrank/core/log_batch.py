@@ -133,7 +133,7 @@ class Rows(Struct):
                     chance = exposure(weights, self.slots[row], last_click, self.displayed[row] > 0)
                     self.exposures[row] = chance
                     self.lengths[ranking] += chance > 0
-                    self.clicks += self.clicked[row]
+                    self.clicks += int(self.clicked[row])
                     self.rows += 1
             self.examined += self.lengths[ranking]
             self.rankings += self.lengths[ranking] > 0

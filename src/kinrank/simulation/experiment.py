@@ -21,10 +21,11 @@ WORLD_OPTIONS = {
     "ratings": {"Ratings": "source", "Arms": "ratings"},
     "visitors": {"Visitors": "likes"},
     **{name: {"Visitors": name} for name in ("items", "users", "lists", "chance")},
+    **{name: {"Visitors": name, "Ratings": name} for name in ("threshold", "columns")},
 }
 
 
-def read_experiment(path: Path | None, **options: Path | float | None) -> dict[str, Any]:
+def read_experiment(path: Path | None, **options: object) -> dict[str, Any]:
     """The arguments for `simulate`. The `WORLD_OPTIONS` replace what the file says."""
     given = {name: value for name, value in options.items() if value is not None}
     try:

@@ -10,9 +10,10 @@ from numpy.random import Generator
 
 from kinrank.inputs import checks
 from kinrank.inputs.context import parse_context
-from kinrank.inputs.items import features_of
+from kinrank.inputs.items import Listing, features_of, parse_items
 from kinrank.inputs.tables.people import read_attributes, read_likes
 from kinrank.inputs.tables.tags import with_tags
+from kinrank.inputs.warning import warn
 from kinrank.worlds.base import MOST_ITEMS, Traffic, World, check_size
 
 PRESENT = 1000
@@ -42,7 +43,7 @@ class Visitors(World):
     >>> import kinrank, polars as pl
     >>> likes = pl.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"]})
     >>> Visitors(likes, chance=0.5)
-    Visitors(people=2, items=2, features=0, attributes=0, lists=3, chance=0.5)
+    Visitors(people=2, items=2, likes=3, features=0, attributes=0, lists=3, chance=0.5)
     """
 
     _rounds = 200_000
@@ -68,6 +69,9 @@ class Visitors(World):
             threshold = checks.number("threshold", threshold, -math.inf, math.inf)
         pairs = read_likes(likes, threshold, columns)
         counts = pairs.group_by("item").agg(pl.col("liked").sum())
+        catalogue = None if items is None else parse_items("items", with_tags(items))
+        if catalogue is not None:
+            counts = _in_catalogue(counts, catalogue)
         ids = counts.sort("liked", "item", descending=[True, False])["item"].head(shelf).sort()
         people = pairs["user"].unique().sort()
         check_size("people × items", len(people) * len(ids))
@@ -77,8 +81,8 @@ class Visitors(World):
         self._k = min(self._k, len(ids))
 
         self._vectors = np.zeros((len(ids), 0))
-        if items is not None:
-            vectors = features_of("items", with_tags(items), ids.to_list())
+        if catalogue is not None:
+            vectors = features_of("items", catalogue, ids.to_list())
             self._vectors = np.ascontiguousarray(vectors[:, np.ptp(vectors, axis=0) > 0])
         attributes = {} if users is None else read_attributes(users, people)
         self._attributes = list({name: None for own in attributes.values() for name in own})
@@ -87,11 +91,27 @@ class Visitors(World):
     def __repr__(self) -> str:
         (people, items), features = self._likes.shape, self._vectors.shape[1]
         return (
-            f"Visitors({people=}, {items=}, {features=}, attributes={len(self._attributes)}, "
-            f"lists={self._lists:g}, chance={self._chance:g})"
+            f"Visitors({people=}, {items=}, likes={self._likes.sum()}, {features=}, "
+            f"attributes={len(self._attributes)}, lists={self._lists:g}, chance={self._chance:g})"
         )
 
     def _draw(self, rng: Generator) -> Traffic:
         return Traffic(
             self._vectors, self._likes, self._contexts, PRESENT, self._lists, self._chance
         )
+
+
+def _in_catalogue(counts: pl.DataFrame, catalogue: Listing) -> pl.DataFrame:
+    is_listed = counts["item"].is_in(list(map(str, catalogue.ids)))
+    missing = counts.filter(~is_listed, pl.col("liked") > 0)["item"].sort()
+    examples = checks.show(missing[:3].to_list())
+    if not counts.filter(is_listed)["liked"].sum():
+        raise ValueError(
+            f"items has none of the liked items, such as {examples}; it has ids such as "
+            f"{checks.show(catalogue.ids[:3])}. Write them alike in both."
+        )
+    if len(missing):
+        warn(
+            f"items lacks {len(missing):,} of the liked items, such as {examples}. They are left out."
+        )
+    return counts.filter(is_listed)

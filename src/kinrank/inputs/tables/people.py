@@ -10,7 +10,7 @@ from kinrank.inputs.cells.contexts import to_contexts, unpacked, value_of
 from kinrank.inputs.cells.values import to_booleans, to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
-from kinrank.inputs.formats.source import listed
+from kinrank.inputs.formats.source import Source, listed, shown
 from kinrank.inputs.tables.items import UNNAMED
 from kinrank.inputs.tables.log import LOG_COLUMNS
 from kinrank.inputs.tables.ratings import MAX_RATINGS, RATING_COLUMNS, read_ratings
@@ -18,6 +18,8 @@ from kinrank.inputs.tables.svd import default_threshold
 from kinrank.inputs.warning import warn
 
 MAX_PEOPLE = 5_000_000
+MOST_GRADES = 21  # on a scale of ratings
+_VERDICT = r"(?i)^(-?[0-9]{1,2}([.,][0-9])?|true|false|yes|no)$"
 
 _PERSON = [*RATING_COLUMNS["user"], "id"]
 _LIKE_COLUMNS = {**RATING_COLUMNS, "clicked": [*LOG_COLUMNS["clicked"], "liked"]}
@@ -47,6 +49,8 @@ def read_likes(
             raise ValueError(f"threshold is for ratings, and {table.name} is not read as ratings.")
         numbers = match_columns(table, {**wanted, "rating": []}, ["user", "item", *mapped])
         read = table.whole(list(numbers.values()), limit=MAX_RATINGS)
+        if "clicked" not in numbers and not {"rating", "clicked"} & set(columns or ()):
+            _warn_of_unread_verdicts(table, set(numbers.values()))
         if "clicked" in numbers:  # A log's anonymous visitors are not people with tastes.
             named = read[0].values.is_not_null()
             read = [
@@ -66,6 +70,23 @@ def read_likes(
     if not pairs["liked"].any():
         raise ValueError(f"{table.name} has {lack}, so no one likes anything.")
     return pairs
+
+
+def _warn_of_unread_verdicts(table: Source, used: set[int]) -> None:
+    """Point out a column of a few small numbers or truth values, which may be ratings or clicks."""
+    others = [number for number in range(len(table.headers)) if number not in used]
+    for column in next(table.batches(others), []) if others else ():
+        kind = column.values.dtype
+        if not (kind.is_numeric() or kind in (pl.String, pl.Boolean)):
+            continue
+        cells = column.values.cast(pl.String).drop_nulls().unique()
+        if 1 < len(cells) <= MOST_GRADES and cells.str.contains(_VERDICT).all():
+            warn(
+                f"Every row of {table.name} counts as a like, whatever its {shown(column.header)}. "
+                "If that column tells likes from others, name it in columns or --columns, as "
+                "`rating` or `clicked`. If not, map `rating` to nothing."
+            )
+            return
 
 
 def read_attributes(source: object, people: pl.Series) -> dict[str, dict[str, Any]]:

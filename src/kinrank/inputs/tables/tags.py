@@ -1,6 +1,7 @@
 """Finds the columns of a catalogue that hold tags, for a caller who has named none."""
 
 import os
+import warnings
 from typing import Any
 
 from kinrank.inputs.tables.features import labels_of
@@ -17,9 +18,10 @@ def with_tags(items: Any) -> Any:
     """
     if not (isinstance(items, str | os.PathLike) or hasattr(type(items), "columns")):
         return items
-    plain, categories = read_items(items), []
+    with warnings.catch_warnings(action="ignore"):  # The second reading gives them.
+        plain, categories = read_items(items), []
     for name, cells in plain.text.items():
         labels = [label for cell in cells for label in labels_of(cell)]
         if 1 < len(set(labels)) <= min(MOST_TAGS, len(labels) / LEAST_ITEMS_PER_TAG):
             categories.append(name)
-    return read_items(items, categories=categories) if categories else plain
+    return read_items(items, categories=categories)
