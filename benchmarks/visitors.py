@@ -12,6 +12,7 @@ import sys
 import numpy as np
 import shelves
 import traffic
+from live import Served
 from memory import peak_kilobytes
 from traffic import measure, print_row, ratio
 
@@ -111,25 +112,17 @@ def papers(runs=60):
         )
 
 
-class Forecaster:
-    """Serves a `Ranker`'s lists, and notes each examined item's prediction and reward."""
+class Forecaster(Served):
+    """Notes each examined item's prediction and reward."""
 
     def __init__(self, features, rng, notes):
-        self.ranker = kinrank.Ranker(features, kinrank.FactorTS(), seed=0, hide_clicked=True)
-        self.count, self.notes = len(features), notes
-
-    def set_context(self, context):
-        self.context = context
-
-    def scores(self, user):
-        self.ranking, scores = self.ranker.rank(user, context=self.context), np.zeros(self.count)
-        scores[list(self.ranking.items)] = 5, 4, 3, 2, 1
-        return scores
+        super().__init__(kinrank.Ranker(features, kinrank.FactorTS(), seed=0, hide_clicked=True))
+        self.notes = notes
 
     def learn(self, user, items, rewards):
         predicted = self.ranker.predict(user, context=self.context)
         self.notes += zip(map(predicted.get, items.tolist()), rewards.tolist(), strict=True)
-        self.ranker.feedback(self.ranking, items[rewards > 0])
+        super().learn(user, items, rewards)
 
 
 def calibration():

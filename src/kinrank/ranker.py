@@ -216,7 +216,7 @@ class Ranker:
         source: Any,
         *,
         threshold: float | None = None,
-        columns: Mapping[str, str] | None = None,
+        columns: Mapping[str, str | None] | None = None,
     ) -> dict[str, int]:
         """Start from purchases, likes or plays: rows of `user` and `item` with no impressions.
 

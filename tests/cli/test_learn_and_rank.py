@@ -86,3 +86,29 @@ def test_context_and_limits_reach_the_model_and_the_ranking(kinrank):
     ranking = json.loads(kinrank("rank", "model", "--json", *pairs))
     assert ranking["context"] == {"q": "a=b,c", "tag": ["x", "y"]}
     assert "device=phone" in kinrank("rank", "model", "--context", "home", fails=True)
+
+
+def test_likes_start_a_model_which_ranks_with_rules_and_reasons(kinrank):
+    Path("orders.csv").write_text("buyer,item\n1,13\n2,13\n3,13\n3,12\n4,12\n4,gone\n")
+    files = "--items", "items.csv", "--likes", "orders.csv", "--out", "model"
+    assert kinrank("learn", *files, "--columns", "user=buyer").splitlines() == [
+        "Learned from 5 likes of 2 items by 4 users.",
+        "Set aside 1 like(s) of items that are not in the catalogue.",
+    ]
+    assert "FactorTS" in kinrank.said
+
+    def items(*options):
+        return json.loads(kinrank("rank", "model", "--json", *options))["items"]
+
+    assert items("--where", '{"price": {"max": 2}}') == ["13", "12"]
+    assert items("--pin", "1=007", "--max-per", "kind=1") == ["007", "13"]
+    assert items("--value", "price") == ["007", "12", "13"]
+    assert items("--base-scores", '{"12": 1, "new": 2}', "--on-unknown", "skip") == ["12"]
+    assert "Skipped 'new'" in kinrank.said
+    explained = json.loads(kinrank("rank", "model", "--json", "--explain", "-k", 1))
+    [parts] = explained["explanations"].values()
+    assert [sum(parts.values())] == pytest.approx(explained["scores"])
+    assert "Popularity" in kinrank("rank", "model", "--explain")
+    assert "takes JSON" in kinrank("rank", "model", "--where", "price<2", fails=True)
+    assert "max_per['kind'] must be" in kinrank("rank", "model", "--max-per", "kind=x", fails=True)
+    assert "give --log, --likes" in kinrank("learn", *files[:2], *files[4:], fails=True)

@@ -81,6 +81,12 @@ def rankers():
         yield name, kinrank.Ranker(items, policy, seed=0, half_life=50, **settings)
     limits = {"hide_clicked": True, "max_repeats": 2, "max_users": 3}
     yield "limits", kinrank.Ranker(range(80), kinrank.Popular(by="page"), seed=0, **limits)
+    shop = kinrank.Ranker(items, kinrank.FactorTS(), seed=0)
+    shop.learn_likes(pl.DataFrame({"user": ["ann", "ann", "old"], "item": list("acc")}))
+    shop.update_items({"c": {"kind": "novel"}})
+    shop.feedback(shop.rank("cookie", base_scores={"d": 2, "e": 1}), "e", earned={"e": 30})
+    shop.merge_users("cookie", 3)
+    yield "shop", shop
     # These have padding, several clusters, and principal axes.
     for policy in (kinrank.MixtureTS(), kinrank.C4TS(split=0.5)):
         ranker = kinrank.Ranker(shelf(6, 2), policy, seed=0)

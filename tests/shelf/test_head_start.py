@@ -54,10 +54,11 @@ def test_past_customers_are_known_at_once(tmp_path):
 
 
 @pytest.mark.parametrize("new_favourite", [19, 20, "launched later"])
-def test_live_clicks_overrule_the_likes(new_favourite):
+@pytest.mark.parametrize("others", [0, 0.03])
+def test_live_clicks_overrule_the_likes(new_favourite, others):
     ranker = started()
     ranker.add_items(["launched later"])
-    serve(ranker, 8000, lambda item: 0.3 if item == new_favourite else 0.03)
+    serve(ranker, 8000, lambda item: 0.3 if item == new_favourite else others)
     assert ranker.rank(None, 1).items == (new_favourite,)
 
 

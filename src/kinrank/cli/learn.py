@@ -7,13 +7,21 @@ from typer import Option
 
 from kinrank.cli import options
 from kinrank.cli.output import say
+from kinrank.policies import FactorTS
 from kinrank.ranker import Ranker
 
 
 def learn(
     items: Annotated[Path, Option(help="The catalogue.")],
-    log: options.Log,
     out: Annotated[Path, Option(help="The model file to write.")],
+    log: Annotated[Path | None, Option(help="The click log.")] = None,
+    likes: Annotated[
+        Path | None, Option(help="Purchases, likes or plays to start from. They need FactorTS.")
+    ] = None,
+    like_columns: Annotated[
+        list[str] | None, Option(help="With both --log and --likes: --columns for the likes.")
+    ] = None,
+    threshold: options.Threshold = None,
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
@@ -28,13 +36,13 @@ def learn(
     max_users: options.MaxUsers = None,
     seed: Annotated[int | None, Option(help="Makes the model repeatable.")] = None,
 ) -> None:
-    """Build a model from a catalogue and a click log."""
-    from kinrank.core.replay import SET_ASIDE
-
-    options.check_output(out, items, log)
+    """Build a model from a catalogue, and a click log or likes or both."""
+    if log is None and likes is None:
+        raise ValueError("give --log, --likes or both, to learn from")
+    options.check_output(out, *filter(None, (items, log, likes)))
     ranker = Ranker(
         options.read_items(items, id, features, categories),
-        options.policy(policy),
+        options.policy(policy) or (FactorTS() if likes else None),
         seed=seed,
         click_model=options.click_model(weights),
         explore=explore,
@@ -43,7 +51,26 @@ def learn(
         max_repeats=max_repeats,
         max_users=max_users,
     )
-    counts = ranker.learn(options.read_log(log, columns, context))
+    if likes:
+        names = options.column_names(like_columns if log else like_columns or columns)
+        _report_likes(ranker.learn_likes(likes, threshold=threshold, columns=names))
+    if log:
+        _report_log(log, ranker.learn(options.read_log(log, columns, context)))
+    ranker.save(out)
+    say(f"Wrote {ranker!r} to {out}")
+
+
+def _report_likes(counts: dict[str, int]) -> None:
+    print("Learned from {likes:,} likes of {items:,} items by {users:,} users.".format_map(counts))
+    if counts["unknown_items"]:
+        print(
+            f"Set aside {counts['unknown_items']:,} like(s) of items that are not in the catalogue."
+        )
+
+
+def _report_log(log: Path, counts: dict[str, int]) -> None:
+    from kinrank.core.replay import SET_ASIDE
+
     print(
         "Learned from {rankings:,} rankings: {rows:,} rows, {examined:,} of them examined, "
         "and {clicks:,} clicks.".format_map(counts)
@@ -54,5 +81,3 @@ def learn(
     if not counts["rankings"]:
         hint = " Do its item ids match the catalogue's?" if counts["unknown_items"] else ""
         raise ValueError(f"{log} has nothing to learn from, so no model was written.{hint}")
-    ranker.save(out)
-    say(f"Wrote {ranker!r} to {out}")

@@ -1,12 +1,16 @@
 """`kinrank rank`."""
 
+import math
+from collections.abc import Iterator
+from json import dumps, loads
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from kinrank.cli.output import print_table, say
 from kinrank.core.request import Request
+from kinrank.inputs.ids import Id
 from kinrank.persistence import model_file
 
 
@@ -20,18 +24,52 @@ def rank(
             metavar="NAME=VALUE", help="May repeat. a|b, or a name that is repeated, is a list."
         ),
     ] = None,
+    where: Annotated[
+        str | None, Option(metavar="JSON", help='A filter, as {"price": {"max": 80}}.')
+    ] = None,
+    max_per: Annotated[
+        list[str] | None, Option(metavar="COLUMN=N", help="The most items with one value.")
+    ] = None,
+    pin: Annotated[list[str] | None, Option(metavar="SLOT=ID", help="Fix a slot, from 1.")] = None,
+    value: Annotated[
+        str | None, Option(metavar="COLUMN", help="What a click is worth: a column, or earned.")
+    ] = None,
+    base_scores: Annotated[
+        str | None, Option(metavar="JSON", help='Another system\'s scores, as {"tea": 0.8}.')
+    ] = None,
+    on_unknown: Annotated[str, Option(help="error, or skip to ignore unknown ids.")] = "error",
+    explain: Annotated[bool, Option("--explain", help="Show the parts of each score.")] = False,
     json: Annotated[bool, Option("--json", help="Print the ranking as JSON.")] = False,
     seed: Annotated[int | None, Option(help="Another draw; by default the model's next.")] = None,
 ) -> None:
     """Rank from a saved model, which is left unchanged."""
     core = model_file.load(model, seed)
     usual = min(5, len(core.settings.weights) or 5)
-    request = Request(user, usual if k is None else k, context=_fields(context))
+    request = Request(
+        user,
+        usual if k is None else k,
+        context=_fields(context),
+        where=_json("--where", where),
+        max_per={
+            c: int(n) if n.isdecimal() else n for c, n in _pairs("--max-per", "brand=2", max_per)
+        },
+        pin=dict(_pairs("--pin", "1=tea", pin)),
+        value=value,
+        base_scores=_json("--base-scores", base_scores),
+        on_unknown=on_unknown,
+    )
     ranking = core.rank(request)
+    parts = core.explain(ranking) if explain else {}
+    if ranking.skipped:
+        say(f"Skipped {', '.join(map(repr, ranking.skipped))}.")
     if user is not None and user not in core.user_keys():
         say(f"The model does not know the user {user!r}, and ranks as for a newcomer.")
     if json:
-        print(ranking.to_json())
+        print(
+            dumps(loads(ranking.to_json()) | {"explanations": _finite(parts)})
+            if explain
+            else ranking.to_json()
+        )
         return
     estimates = core.estimates(user, request.context)[core.item_positions(ranking.items)]
     rows = [
@@ -41,14 +79,43 @@ def rank(
     shown = 4 if any(row[3] for row in rows) else 3
     headers = ["Item", "Score", "Attraction", "Title"][:shown]
     print_table(headers, (row[:shown] for row in rows), text=(0, 3))
+    if parts:
+        names = [name.capitalize() for name in parts[ranking.items[0]]]
+        print_table(
+            ["Item", *names],
+            (
+                [str(item), *(f"{part:z.3f}" for part in own.values())]
+                for item, own in parts.items()
+            ),
+        )
+
+
+def _finite(parts: dict[Id, dict[str, float]]) -> dict[Id, dict[str, float | None]]:
+    """As in a ranking's JSON, infinity is null."""
+    return {
+        item: {name: part if math.isfinite(part) else None for name, part in own.items()}
+        for item, own in parts.items()
+    }
+
+
+def _json(option: str, text: str | None) -> Any:
+    try:
+        return None if text is None else loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{option} takes JSON, with names in double quotes: {error}") from None
+
+
+def _pairs(option: str, example: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
+    for pair in given or ():
+        name, equals, value = pair.partition("=")
+        if not (equals and name.strip()):
+            raise ValueError(f"{option} takes a pair such as {example}, not {pair!r}")
+        yield name.strip(), value
 
 
 def _fields(pairs: list[str] | None) -> dict[str, str | list[str]] | None:
     """Values stay text, which has the same tokens as the number or truth value that it spells."""
     values: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        name, equals, value = pair.partition("=")
-        if not (equals and name.strip()):
-            raise ValueError(f"--context takes a pair such as device=phone, not {pair!r}")
-        values.setdefault(name.strip(), []).extend(value.split("|"))
+    for name, value in _pairs("--context", "device=phone", pairs):
+        values.setdefault(name, []).extend(value.split("|"))
     return {name: own[0] if len(own) == 1 else own for name, own in values.items()} or None

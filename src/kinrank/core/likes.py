@@ -21,7 +21,7 @@ from kinrank.policies.factor.likes import ITERATIONS, factorise
 def learn_likes(
     source: object,
     threshold: float | None,
-    columns: Mapping[str, str] | None,
+    columns: Mapping[str, str | None] | None,
     core: RankerCore,
     lock: threading.Lock,
 ) -> dict[str, int]:

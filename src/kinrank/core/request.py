@@ -54,9 +54,10 @@ class Request:
             self.candidates = one_or_many("candidates", candidates)
         if where is max_per is pin is value is base_scores is None and on_unknown == "error":
             return
-        self.is_plain, self.rules = False, Rules.checked(self.k, where, max_per, pin, value)
+        self.rules = Rules.checked(self.k, where, max_per, pin, value)
         self.skips_unknown = checks.named("on_unknown", on_unknown, {"error": False, "skip": True})
         self.base_scores = None if base_scores is None else _base_scores(base_scores)
+        self.is_plain = self.rules == NO_RULES and base_scores is None and not self.skips_unknown
         excluded = {key_of("exclude", item) for item in self.exclude} if self.rules.pins else ()
         for _, item in self.rules.pins:
             if str(item) in excluded:

@@ -111,7 +111,6 @@ def _in_catalogue(counts: pl.DataFrame, catalogue: Listing) -> pl.DataFrame:
             f"{checks.show(catalogue.ids[:3])}. Write them alike in both."
         )
     if len(missing):
-        warn(
-            f"items lacks {len(missing):,} of the liked items, such as {examples}. They are left out."
-        )
+        lack = f"items lacks {len(missing):,} of the liked items, such as {examples}"
+        warn(f"{lack}. They are left out.")
     return counts.filter(is_listed)

@@ -26,7 +26,7 @@ _LIKE_COLUMNS = {**RATING_COLUMNS, "clicked": [*LOG_COLUMNS["clicked"], "liked"]
 
 
 def read_likes(
-    source: object, threshold: float | None, columns: Mapping[str, str] | None
+    source: object, threshold: float | None, columns: Mapping[str, Any] | None
 ) -> pl.DataFrame:
     """Distinct rows of `user` and `item`, both as text, and `liked`.
 

@@ -23,8 +23,9 @@ STARTING_TRUSTS = 0.5, 0.9
 TRUST_VARIANCES = 0.2, 0.1
 # At its starting trust, a hint divides the prior variance of an item's effect by 1 + this.
 NARROWING = 8.0
-# That fades to a quarter by this many live clicks per item, so that exploration resumes.
-FADING_CLICKS = 15.0
+# The narrowing and the likes fade with live data, so that in the end every item is explored as if
+# there had been no hint. A shelf's age grows by 1 with so many clicks or exposures for each item.
+AGEING_CLICKS, AGEING_EXPOSURES = 20.0, 600.0
 # The hint of the rank r is ln(NEUTRAL_RANK / (r + RANK_OFFSET)), since appeal falls roughly as a
 # power of the rank. Where there is no hint, it is 0.
 NEUTRAL_RANK, RANK_OFFSET = 20.0, 5.0
@@ -35,10 +36,12 @@ class Hints(Struct):
     table: Floats  # (2, 2) the data of the trusts' departures from their starts
     values: Floats  # (rows, 2) whose last row stays 0, for the row −1
     in_use: int = 0  # whether any value has been set
+    age: float = 0.0  # summed over the items, since hints were first used or likes last given
     # The rest is the present visit's.
     weights: Weights
     base_narrowing: float = 1.0
     likes_narrowing: float = 1.0
+    likes_share: float = 1.0  # that has not faded
 
     @classmethod
     def over(cls, kalman: Kalman) -> Self:
@@ -52,15 +55,17 @@ class Hints(Struct):
         yield from within("trusts", table_variables(self.table))
         yield array("values", self.values[: sizes.items], -LARGEST_HINT, LARGEST_HINT)
         yield number("in_use", self, "in_use", 0, 1)
+        yield number("age", self, "age", low=0)
 
     def set_likes(self, log_popularities: Floats) -> None:
-        self.values[:, LIKES], self.table[:, LIKES], self.in_use = 0, 0, 1
+        self.values[:, LIKES], self.table[:, LIKES], self.in_use, self.age = 0, 0, 1, 0.0
         self.values[: len(log_popularities), LIKES] = log_popularities
 
     @kernel
-    def load(self, visit: Visit, clicks_per_item: float) -> None:
+    def load(self, visit: Visit, items: int) -> None:
         self.weights.read(0, self.table)
-        fade = 1 / (1 + clicks_per_item / FADING_CLICKS) ** 2
+        age = self.age / items
+        fade, self.likes_share = 1 / (1 + age) ** 2, 1 / (1 + age**2)
         self.base_narrowing = self._narrowing(BASE, fade) if visit.has_base_ranks else 1.0
         self.likes_narrowing = self._narrowing(LIKES, fade)
 
@@ -81,8 +86,8 @@ class Hints(Struct):
 
     @inlined
     def prior_term(self, row: int) -> float:
-        values = self.values[row]
-        return float(self.trust(BASE) * values[BASE] + self.trust(LIKES) * values[LIKES])
+        base, likes = self.values[row, BASE], self.likes_share * self.values[row, LIKES]
+        return float(self.trust(BASE) * base + self.trust(LIKES) * likes)
 
     @inlined
     def departure(self, visit: Visit, place: int, row: int) -> float:
@@ -106,10 +111,13 @@ class Hints(Struct):
         """`reliance` is how much of the item's effect still comes from its prior mean."""
         gradients = self.weights.gradients[0]
         gradients[BASE] = reliance * self.values[row, BASE] + departure
-        gradients[LIKES] = reliance * self.values[row, LIKES]
+        gradients[LIKES] = reliance * self.likes_share * self.values[row, LIKES]
 
     @inlined
-    def move_usual(self, row: int, change: float) -> None:
-        if row != UNLISTED and change:
-            self.values[row, BASE] += change
+    def note(self, row: int, shift: float, exposure: float, reward: float) -> None:
+        """Count an observation, which moves its item's usual base hint by `shift`."""
+        if row != UNLISTED and shift:
+            self.values[row, BASE] += shift
             self.in_use = 1
+        if self.in_use:
+            self.age = max(0.0, self.age + exposure / AGEING_EXPOSURES + reward / AGEING_CLICKS)

@@ -125,7 +125,7 @@ class Factor(Model):
         variances = self.profiles.block_variances
         self.items.set_priors(variances[POPULATION, VECTOR], variances[POPULATION, ITEMS])
         self.repeats.load(variances[USER, ITEMS])
-        self.hints.load(visit, self.clicks / self.items.count)
+        self.hints.load(visit, self.items.count)
 
     @kernel
     def _logits(
@@ -182,7 +182,7 @@ class Factor(Model):
         for weights in groups:
             weights.step()
         shift = unusual * self.items.newest_share(row) if unusual else 0.0
-        hints.move_usual(row, shift)
+        hints.note(row, shift, observations.exposures[slot], reward)
         self.items.relinearise(chance, item.means[0, EFFECT_COLUMN] - departure)
 
         self.items.store(row, prior_mean + hints.trust(BASE) * shift)
