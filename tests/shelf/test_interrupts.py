@@ -6,6 +6,7 @@ import json
 import sys
 
 import pytest
+import shops
 from every import each, play, shelf
 
 import kinrank
@@ -71,7 +72,27 @@ def test_a_change_is_whole_or_absent(policy, change, monkeypatch):
         original.feedback(original.rank(user % 9, 2, candidates=[0, 1]), user % 2)
     original.remove_items([2, 4])
     monkeypatch.setattr(fingerprints, "MOST", 64)  # so that the next click thins the sample
+    check_whole_or_absent(original, change)
 
+
+SHOP_CHANGES = {
+    "cells": lambda core, _: core.update_items(
+        core.parse_changes({"sku-1": {"price": 3, "tags": "new"}, "sku-2": {"brand": "core"}})
+    ),
+    "new label": lambda core, _: core.update_items(core.parse_changes({"sku-1": {"brand": "x"}})),
+    "merge": lambda core, _: core.merge_users("ann", "bob"),
+    "rename": lambda core, _: core.merge_users("ann", "member"),
+}
+
+
+@pytest.mark.parametrize("change", SHOP_CHANGES.values(), ids=SHOP_CHANGES)
+def test_a_change_of_cells_or_a_merge_is_whole_or_absent(change):
+    original = kinrank.Ranker(shops.catalogue(shops.rows(8)), kinrank.FactorTS(), seed=0)
+    play(original, 20)
+    check_whole_or_absent(original, change)
+
+
+def check_whole_or_absent(original, change):
     def fresh():
         ranker = copy.deepcopy(original)
         return ranker, ranker.rank("new", 3)
