@@ -26,6 +26,7 @@ def test_each_key_opens_its_own_routes(url):
         for method, path, body in [
             ("PUT", SHELF, {}),
             ("PUT", f"{SHELF}/items", ["A", "rank"]),
+            ("PATCH", f"{SHELF}/items", {"items": {}}),
             ("GET", f"{SHELF}/stats", None),
             ("GET", f"{SHELF}/overview", None),
             ("DELETE", f"{SHELF}/items/rank", None),
@@ -36,6 +37,7 @@ def test_each_key_opens_its_own_routes(url):
         ]:
             assert statuses(method, path, body) == [401, 401, 403, 200], path
         bodies = {"rank": {}, "feedback": {"ranking_id": "1"}, "observations": {"rewards": {}}}
+        bodies |= {"impressions": {"items": ["A"]}, "users/merge": {"source": 1, "target": 2}}
         for route, body in bodies.items():
             assert statuses("POST", f"{SHELF}/{route}", body) == [401, 401, 200, 200]
         assert statuses("GET", "/") == [401, 401, 401, 200]

@@ -153,6 +153,11 @@ def request_vectors(ranking: Ranking) -> bytes:
     return ranking._vectors if ranking._unlisted else b""
 
 
+def request_base_ranks(ranking: Ranking) -> Sequence[float]:
+    """Each item's rank among its request's base scores, from 1. Empty if the request had none."""
+    return ranking._base_ranks
+
+
 def rewards_by_row(catalog: Catalog, rewards: Any) -> dict[int, float]:
     """Check the argument of `Ranker.observe`."""
     if not isinstance(rewards, (dict, Mapping)):

@@ -45,6 +45,7 @@ class CoreParts:
         self.uses_features = settings.policy._uses_features
         self.uses_context = settings.policy._uses_context
         self.learns_each_user = type(engine.model).forget is not Model.forget
+        self.has_clusters = type(engine.model).labels is not Model.labels
         self.warns_of_context = True  # until it has warned once, or the caller takes that on
         self._catalog, self._users, self._engine = catalog, users, engine
         self._fingerprints, self._earnings, self._merges = fingerprints, earnings, merges

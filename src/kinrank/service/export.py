@@ -1,6 +1,7 @@
 """A shelf's history, as a click log."""
 
 import itertools
+import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import polars as pl
 
 from kinrank.inputs.context import MOST_FIELDS
 from kinrank.service.context_columns import ContextColumns
+from kinrank.service.shelves.merges import MergeHistory
 from kinrank.service.shelves.open_ranking import OpenRanking
 from kinrank.service.shelves.shelf import Shelf
 from kinrank.service.storage.event_log import EventLog
@@ -23,6 +25,9 @@ SCHEMA = pl.Schema(
         "timestamp": pl.Float64(),
         "seen": pl.Boolean(),
         "propensity": pl.Float64(),
+        "earned": pl.Float64(),
+        "base_rank": pl.Float64(),
+        "rules": pl.String(),
     }
 )
 LEFT_OUT = {
@@ -30,6 +35,7 @@ LEFT_OUT = {
     "gone": "{:,} ranking(s) past the retention period, or of erased users",
     "observe": "{:,} call(s) to /observations",
     "items": "{:,} change(s) of items or their features",
+    "update": "{:,} change(s) of items' cells",
     "remove": "{:,} removal(s) of items",
     "vectors": "{:,} ranking(s)' own vectors; their rows are there",
     "fields": f"{{:,}} context field(s); a log has columns for the {MOST_FIELDS} most used",
@@ -40,10 +46,13 @@ FRAME_ROWS = 100_000
 def frames(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.DataFrame]:
     """At least one frame. `counts` gets the rankings written, and the keys of `LEFT_OUT`."""
     # A file's columns are fixed by its first rows, so this takes a pass of its own over the log.
-    columns = ContextColumns(e.body.get("context") for e in log.after(0) if e.kind == "rank")
+    # The same pass finds the merges, which come after the rankings that they apply to.
+    merges = MergeHistory()
+    events = merges.noting(log.after(0))
+    columns = ContextColumns(e.body.get("context") for e in events if e.kind == "rank")
     counts["fields"] = columns.left_out
     schema = {**SCHEMA, **dict.fromkeys(columns.names, pl.String())}
-    rows = _rows(log, shelf, columns, counts)
+    rows = _rows(log, shelf, columns, merges, counts)
     microseconds = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     for number in itertools.count():
         some = list(itertools.islice(rows, FRAME_ROWS))
@@ -54,7 +63,7 @@ def frames(log: EventLog, shelf: Shelf, counts: Counter[str]) -> Iterator[pl.Dat
 
 
 def _rows(
-    log: EventLog, shelf: Shelf, columns: ContextColumns, counts: Counter[str]
+    log: EventLog, shelf: Shelf, columns: ContextColumns, merges: MergeHistory, counts: Counter[str]
 ) -> Iterator[tuple[Any, ...]]:
     """Feedback is looked up a page of rankings at a time, so memory does not grow with the log."""
     events = log.after(0)
@@ -63,16 +72,42 @@ def _rows(
         rankings = [event for event in page if event.kind == "rank"]
         log.forget_histories()
         log.look_up(f"r{event.body['id']}" for event in rankings)
-        for _, time, _, body in rankings:
+        for number, time, _, body in rankings:
             ranking = OpenRanking.from_history(log.history(f"r{body['id']}")) or OpenRanking.of(
                 time, body
             )
             # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
             counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(ranking.vectors))
-            user = None if ranking.user is None else str(ranking.user)
+            user = None if ranking.user is None else merges.follow(str(ranking.user), number)
+            rules = _compact(body["rules"]) if "rules" in body else None
             cells = columns.cells(ranking.context)
-            for slot, item in enumerate(ranking.items):
-                chance = body["propensities"][slot] if body["propensities"] else None
-                clicked, seen = slot in ranking.clicks, slot < ranking.displayed()
-                yield body["id"], user, slot + 1, str(item), clicked, time, seen, chance, *cells
+            for row in _slots(ranking, body):
+                yield body["id"], user, *row, rules, *cells
     counts["gone"] = shelf.counters.rankings - counts["rankings"]
+
+
+def _slots(ranking: OpenRanking, body: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """The columns from `position` to `base_rank`, for the list as it was shown."""
+    ranked, earned = list(map(str, body["items"])), ranking.earned or {}
+    base_ranks = dict(zip(ranked, body.get("base_ranks", ()), strict=False))
+    chances = body["propensities"] or ()
+    for slot, item in enumerate(map(str, ranking.items)):
+        # A propensity is given the slots above, so none holds from the page's first change on.
+        if slot >= len(ranked) or item != ranked[slot]:
+            chances = ()
+        clicked, seen = slot in ranking.clicks, slot < ranking.displayed()
+        chance = chances[slot] if chances else None
+        yield (
+            slot + 1,
+            item,
+            clicked,
+            ranking.time,
+            seen,
+            chance,
+            earned.get(item),
+            base_ranks.get(item),
+        )
+
+
+def _compact(rules: dict[str, Any]) -> str:
+    return json.dumps(rules, ensure_ascii=False, separators=(",", ":"))

@@ -4,6 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
+from kinrank.core.earnings import LARGEST_AMOUNT
+from kinrank.core.item_updates import LONGEST_CELL
+from kinrank.core.rules.rules import MOST_COLUMNS
+from kinrank.core.rules.rules import MOST_VALUES as MOST_RULE_VALUES
 from kinrank.core.settings import LONGEST_HALF_LIFE, MOST_USERS
 from kinrank.inputs.context import LONGEST_TEXT, MOST_FIELDS, MOST_VALUES, Fields
 from kinrank.inputs.ids import LONGEST_ID
@@ -22,6 +26,9 @@ Vector = Annotated[list[float], Field(max_length=MOST_FEATURES)]
 Columns = Annotated[list[Text], Field(max_length=MOST_FEATURES)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Cell = str | int | float | bool | Vector | list[str] | None
+Scalar = str | int | float | bool
+Shown = Annotated[list[Id], Field(max_length=MOST_K)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST_AMOUNT)]
 Rows = Annotated[list[Id | dict[str, Cell]], Field(max_length=MOST_ITEMS)]
 
 EXAMPLE_CONTEXT: dict[str, Any] = {"device": "phone", "hour": 21, "interests": ["tea", "jazz"]}
@@ -89,6 +96,14 @@ class Items(Body):
     categories: Columns | None = Field(None, description="Each of their values becomes a feature.")
 
 
+class ItemChanges(Body):
+    items: dict[Text, dict[Text, Scalar | list[Scalar] | None]] = Field(
+        max_length=MOST_ITEMS,
+        description=f"Ids and their changed cells, each of up to {LONGEST_CELL:,} characters.",
+        examples=[{"tea": {"price": 3, "in_stock": False}}],
+    )
+
+
 class Rank(Body):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"user": "ann", "k": 3, "context": EXAMPLE_CONTEXT}]}
@@ -99,7 +114,39 @@ class Rank(Body):
     candidates: Ids | Annotated[dict[Text, Vector], Field(max_length=MOST_CANDIDATES)] | None = None
     exclude: Ids | None = None
     context: Context = None
+    # `Request` checks the rules, so that their messages are the library's.
+    where: SkipValidation[dict[str, Any] | None] = Field(
+        None,
+        description="Columns of the items mapped to a value, a list of values, or an object with "
+        f"any of `min`, `max` and `not`. At most {MOST_COLUMNS} columns, and "
+        f"{MOST_RULE_VALUES:,} values for each.",
+        examples=[{"in_stock": True, "price": {"max": 80}}],
+    )
+    max_per: SkipValidation[dict[str, int] | None] = Field(
+        None,
+        description=f"For up to {MOST_COLUMNS} columns, the most items that may share a value.",
+        examples=[{"brand": 2}],
+    )
+    pin: Annotated[dict[Text, Id], Field(max_length=MOST_K)] | None = Field(
+        None, description="Slots, from 1 to `k`, and their items.", examples=[{"1": "tea"}]
+    )
+    value: Text | None = Field(
+        None, description="What a click is worth: a numeric column, or `earned`."
+    )
+    base_scores: Annotated[dict[Text, float], Field(max_length=MOST_CANDIDATES)] | None = Field(
+        None,
+        description="Another system's scores. They are the candidates, unless those are given.",
+    )
+    on_unknown: Literal["error", "skip"] = Field(
+        "error", description="`skip` ignores unknown and removed ids, and lists them in `skipped`."
+    )
+    explain: bool = Field(False, description="Adds `explanations` to the answer.")
     ranking_id: Id | None = Field(None, description="Your own, which makes a retry safe.")
+
+    def rules(self) -> dict[str, Any]:
+        """The rules that the request has, as they were sent."""
+        given = {"where": self.where, "max_per": self.max_per, "pin": self.pin, "value": self.value}
+        return {name: rule for name, rule in given.items() if rule is not None}
 
 
 class Ranked(BaseModel):
@@ -107,12 +154,42 @@ class Ranked(BaseModel):
     items: list[Id]
     scores: list[float | None] = Field(description="Null stands for infinity.")
     propensities: list[float] | None
+    skipped: list[Id] = Field([], description="Only if `on_unknown` is `skip`.")
+    explanations: dict[str, dict[str, float | None]] = Field(
+        {},
+        description="Only with `explain`: for each item, named parts that add up to its score. "
+        "Null stands for infinity.",
+    )
+
+
+class Impression(Body):
+    ranking_id: Id | None = Field(None, description="Your own, which makes a retry safe.")
+    user: Id | None = Field(None, examples=["ann"])
+    items: Shown = Field(min_length=1, description="As they were displayed, from the top.")
+    context: Context = None
+
+
+class Recorded(BaseModel):
+    ranking_id: str
+
+
+class Merge(Body):
+    source: Id = Field(description="The visitor, who is then gone.")
+    target: Id = Field(description="Whom they have signed in as.")
 
 
 class Feedback(Body):
     ranking_id: Id
     clicked: Id | Annotated[list[Id], Field(max_length=MOST_K)] | None = None
     seen: Annotated[int, Field(ge=0, le=MOST_K)] | None = None
+    shown: Shown | None = Field(
+        None, description="What the page really displayed, in order. It cannot change later."
+    )
+    earned: Annotated[dict[Text, Amount], Field(max_length=MOST_K)] | None = Field(
+        None,
+        description="What each item has brought in so far, which implies a click on it. The "
+        "largest amount reported for an item stands.",
+    )
 
 
 class Observations(Body):

@@ -2,17 +2,17 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import Path, Response
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import to_json
 
 from kinrank.core.request import Request
-from kinrank.inputs.context import Context, Fields, parse_context
+from kinrank.inputs.context import Context, parse_context
 from kinrank.inputs.ids import LONGEST_ID
-from kinrank.policies.description import make_policy
 from kinrank.service.errors import RefusedError
 from kinrank.service.http import bodies
 from kinrank.service.http.fast_route import SHELF_NAME, FastRoute
@@ -20,6 +20,7 @@ from kinrank.service.http.keys import Access
 from kinrank.service.http.route_table import RouteTable
 from kinrank.service.shelves import views
 from kinrank.service.shelves.jobs import Job, ranking_job
+from kinrank.service.shelves.options import parse_policy
 from kinrank.service.shelves.precompile import precompile
 from kinrank.service.shelves.store import Operation, ShelfStore
 from kinrank.service.shelves.transaction import ShelfTransaction
@@ -29,6 +30,7 @@ LARGEST_ITEMS_BODY = 64_000_000
 SHELF = "/v1/shelves/{shelf}"
 Name = Annotated[str, Path(pattern=SHELF_NAME.pattern, examples=["default"])]
 Id = Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
+_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 def add_routes(table: RouteTable, worker: Worker) -> None:
@@ -50,28 +52,56 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
     async def rank(shelf: Name, body: bodies.Rank) -> Response:
         """The items to show, best first."""
         try:
-            request = Request(body.user, body.k, body.candidates, body.exclude, body.context)
-            _storable(request.context)
+            request = Request(
+                body.user,
+                body.k,
+                body.candidates,
+                body.exclude,
+                body.context,
+                body.where,
+                body.max_per,
+                body.pin,
+                body.value,
+                body.base_scores,
+                body.on_unknown,
+            )
+            rules = None if request.is_plain else body.rules()
+            _check_storable("context", request.context.fields)
+            _check_storable("a rule", rules)
         except ValueError as error:
             raise RefusedError(422, str(error)) from None
         id = None if body.ranking_id is None else str(body.ranking_id)
-        return await answer(ranking_job(shelf, request, id))
+        return await answer(ranking_job(shelf, request, id, rules, body.explain))
 
     @route("POST", f"{SHELF}/feedback", Access.CLIENT, response_model=bodies.Receipt, **fast)
     async def feedback(shelf: Name, body: bodies.Feedback) -> Response:
         """Report a click, or that a list was displayed. Later reports add to earlier ones."""
         given = body.clicked
         clicked = given if isinstance(given, list) else [] if given is None else [given]
+        report = clicked, body.seen, body.shown, body.earned
+        return await do(shelf, lambda s: s.record_feedback(str(body.ranking_id), *report))
+
+    @route("POST", f"{SHELF}/impressions", Access.CLIENT, response_model=bodies.Recorded)
+    async def record_impression(shelf: Name, body: bodies.Impression) -> Response:
+        """Report a list that another system showed. Feedback follows as usual."""
+        id = None if body.ranking_id is None else str(body.ranking_id)
+        context = _context(body.context)
         return await do(
-            shelf, lambda s: s.record_feedback(str(body.ranking_id), clicked, body.seen)
+            shelf,
+            lambda s: s.record_impression(id, body.user, body.items, context),
+            key=id and f"r{id}",
         )
+
+    @route("POST", f"{SHELF}/users/merge", Access.CLIENT, response_model=bodies.Receipt)
+    async def merge_users(shelf: Name, body: bodies.Merge) -> Response:
+        """At sign-in: the target gains what was learned of the source, and their open rankings."""
+        return await do(shelf, lambda s: s.merge_users(body.source, body.target))
 
     @route("POST", f"{SHELF}/observations", Access.CLIENT, response_model=bodies.Receipt)
     async def observe(shelf: Name, body: bodies.Observations) -> Response:
         """Report rewards from 0 to 1, such as ratings."""
         id = None if body.id is None else str(body.id)
-        with _as_refusal():
-            context = _storable(parse_context(body.context))
+        context = _context(body.context).fields
         return await do(
             shelf, lambda s: s.observe(id, body.user, body.rewards, context), key=id and f"o{id}"
         )
@@ -85,7 +115,7 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
         """Make a shelf, or change its settings."""
         if body.policy is not None:
             with _as_refusal():
-                await asyncio.to_thread(precompile, make_policy(body.policy))
+                await asyncio.to_thread(precompile, parse_policy(body.policy))
         changes = body.model_dump(exclude_unset=True)
         return await operate(ShelfStore.create, shelf, lambda s: s.configure(changes))
 
@@ -115,6 +145,13 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
             items = _as_items(given.items)
         return await do(shelf, lambda s: s.add_items(items, columns))
 
+    @route("PATCH", f"{SHELF}/items", Access.ADMIN, LARGEST_ITEMS_BODY)
+    async def patch_items(shelf: Name, body: bodies.ItemChanges) -> Response:
+        """Change single cells of items, such as their stock or price."""
+        with _as_refusal():
+            _check_storable("items", body.items)
+        return await do(shelf, lambda s: s.update_items(body.items))
+
     @route("GET", SHELF + "/items/{id:path}", Access.ADMIN)
     async def get_item(shelf: Name, id: Id) -> Response:
         """An item's title."""
@@ -126,7 +163,7 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
 
     @route("DELETE", SHELF + "/users/{id:path}", Access.ADMIN)
     async def erase_user(shelf: Name, id: Id) -> Response:
-        """Erase a user from the model, the log and the snapshot."""
+        """Erase a user, and those merged into them, from the model, the log and the snapshot."""
         return await operate(ShelfStore.erase_user, shelf, id)
 
     @route("GET", f"{SHELF}/stats", Access.ADMIN, response_model=bodies.Stats)
@@ -138,14 +175,22 @@ def add_routes(table: RouteTable, worker: Worker) -> None:
         return await do(shelf, lambda s: views.overview(s.shelf))
 
 
-def _storable(context: Context) -> Fields | None:
-    """A context's fields. JSON can spell half a character, which no event or export can hold."""
+def _context(given: Any) -> Context:
+    with _as_refusal():
+        context = parse_context(given)
+        _check_storable("context", context.fields)
+    return context
+
+
+def _check_storable(field: str, value: Any) -> None:
+    """JSON can spell half a character, or an endless number, which no event or export can hold."""
     try:
-        if context.fields:
-            to_json(context.fields)
-    except PydanticSerializationError:
-        raise ValueError("context has an unpaired surrogate, which is not valid Unicode") from None
-    return context.fields
+        if value:
+            _STRICT_JSON.encode(value).encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{field} has an unpaired surrogate, which is not valid Unicode") from None
+    except ValueError:
+        raise ValueError(f"{field} has a number that is not finite") from None
 
 
 def _as_items(items: Any) -> Any:

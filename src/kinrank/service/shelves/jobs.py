@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kinrank.core.request import Request
-from kinrank.ranking import Ranking
 from kinrank.service.errors import RefusedError
+from kinrank.service.shelves.ranking_events import Served, serve
 from kinrank.service.shelves.shelf import Shelf
 from kinrank.service.shelves.transaction import Answer, ShelfTransaction
 
@@ -23,23 +23,29 @@ class Job:
     outcome: Any = None  # its result, or an exception
 
 
-def ranking_job(name: str, request: Request, id: str | None) -> Job:
+def ranking_job(
+    name: str,
+    request: Request,
+    id: str | None,
+    rules: dict[str, Any] | None = None,
+    explain: bool = False,
+) -> Job:
     """A job that ranks before the shelf is locked, so that replicas rank side by side."""
-    early: dict[object, Ranking] = {}  # by the shelf's revision
+    early: dict[object, Served] = {}  # by the shelf's revision
 
     def prepare(shelf: Shelf) -> None:
         # This replica may only be behind, so a refusal is left until it has the lock.
         with contextlib.suppress(ValueError, RefusedError):
-            early[shelf.revision] = shelf.core.rank(request)
+            early[shelf.revision] = serve(shelf.core, request, rules, explain)
 
     def run(transaction: ShelfTransaction) -> Answer:
         if id and (earlier := transaction.earlier_answer(id, request.user)):
             return earlier
         shelf = transaction.shelf
-        ranking = early.get(shelf.revision)
-        # A click in this batch, or on another replica, may have hidden one of its items since.
-        if ranking is None or str(request.user) in shelf.changed_users:
-            ranking = shelf.core.rank(request)
-        return transaction.record_ranking(ranking, id)
+        served = early.get(shelf.revision)
+        # A click or a merge, in this batch or on another replica, may have changed the user since.
+        if served is None or str(request.user) in shelf.changed_users:
+            served = serve(shelf.core, request, rules, explain)
+        return transaction.record_ranking(served, id)
 
     return Job(name, run, id and f"r{id}", prepare)

@@ -5,6 +5,8 @@ from typing import Any
 
 from kinrank.core.click_models import Cascade, ClickModel, PositionBased
 from kinrank.core.settings import ADJUSTABLE, Settings
+from kinrank.inputs import checks
+from kinrank.policies import Policy
 from kinrank.policies.description import describe, make_policy
 
 DAY = 86_400.0
@@ -29,13 +31,23 @@ class Options:
 
     def changed(self, changes: dict[str, Any]) -> "Options":
         if (policy := changes.get("policy")) is not None:
-            changes = changes | {"policy": describe(make_policy(policy))}
+            changes = changes | {"policy": describe(parse_policy(policy))}
         options = dataclasses.replace(self, **changes)
         options.click_model()
         return options
 
     def click_model(self) -> ClickModel:
         return Cascade() if self.weights is None else PositionBased(self.weights)
+
+
+def parse_policy(given: str | dict[str, Any]) -> Policy:
+    """A shelf's `policy`. The form that the commands take gets a pointer to the right one."""
+    if isinstance(given, str) and "(" in given:
+        raise ValueError(
+            f"policy must be a name alone, not {checks.show(given)}. To give settings, send an "
+            'object such as {"type": "Popular", "by": "device"}'
+        )
+    return make_policy(given)
 
 
 def adjustable(source: Options | Settings) -> dict[str, Any]:

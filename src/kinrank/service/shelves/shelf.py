@@ -1,21 +1,19 @@
 """A shelf in memory. It changes only by events, so every replica reaches the same state."""
 
-import base64
 import dataclasses
 from collections import OrderedDict
+from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import Settings
 from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id, as_id
-from kinrank.inputs.items import Listing, Reading
 from kinrank.policies.description import describe, make_policy
 from kinrank.service.errors import RefusedError
+from kinrank.service.shelves import item_events
 from kinrank.service.shelves.counters import ShelfCounters
-from kinrank.service.shelves.open_ranking import OpenRanking
+from kinrank.service.shelves.open_ranking import OpenRanking, Report
 from kinrank.service.shelves.options import Options, adjustable
 from kinrank.service.storage.event_log import Event, EventLog
 
@@ -27,12 +25,12 @@ class Shelf:
         self.time = 0.0  # of the same
         self.saved_at = 0.0
         self.revision = object()  # replaced whenever a ranking made earlier could be wrong
-        # The same for one user's ranking: those whose history changed since this was last cleared.
+        # The same for one user's ranking: those who changed since this was last cleared.
         self.changed_users: set[str] = set()
         self.options = Options()
         self.model: RankerCore | None = None  # until it has items
         self.open: OrderedDict[str, OpenRanking] = OrderedDict()  # oldest first
-        self._open_by_user: dict[str, list[OpenRanking]] = {}  # in the same order
+        self._open_by_user: dict[str, dict[str, OpenRanking]] = {}  # and then by id
         self.counters = ShelfCounters()
 
     @property
@@ -73,23 +71,30 @@ class Shelf:
     def add_open(self, ranking: OpenRanking) -> None:
         self.open[ranking.id] = ranking
         if ranking.user is not None:
-            self._open_by_user.setdefault(str(ranking.user), []).append(ranking)
+            self._open_by_user.setdefault(str(ranking.user), {})[ranking.id] = ranking
 
-    def _close_oldest(self) -> OpenRanking:
-        _, ranking = self.open.popitem(last=False)
+    def _close(self, id: str) -> OpenRanking:
+        ranking = self.open.pop(id)
         if ranking.user is not None:
             theirs = self._open_by_user[str(ranking.user)]
-            del theirs[0]
+            del theirs[id]
             if not theirs:
                 del self._open_by_user[str(ranking.user)]
         return ranking
 
-    def forget(self, user: Id) -> None:
-        """This is the one change that is not an event, so a snapshot must follow it."""
-        if self.model:
-            self.model.forget_user(user)
-        for ranking in self._open_by_user.pop(str(user), ()):
-            del self.open[ranking.id]
+    def forget(self, users: Iterable[str], rankings: Iterable[str]) -> None:
+        """Forget users, and void both their open rankings and those with these ids.
+
+        This is the one change that is not an event, so a snapshot must follow it.
+        """
+        voided = set(rankings)
+        for user in users:
+            if self.model:
+                self.model.forget_user(user)
+            voided.update(self._open_by_user.get(user, ()))
+        for id in voided:
+            if id in self.open:
+                self._close(id)
 
     def _on_options(self, time: float, body: dict[str, Any]) -> None:
         options = Options(**body)
@@ -98,10 +103,7 @@ class Shelf:
         self.options, self.revision = options, object()
 
     def _on_items(self, time: float, body: dict[str, Any]) -> None:
-        vectors = np.frombuffer(base64.b64decode(body["vectors"]), "<f8").copy()
-        vectors = vectors.reshape(len(body["ids"]), body["dim"])
-        reading = body["reading"] and Reading(*body["reading"])
-        listing, options = Listing(body["ids"], vectors, reading, body["text"]), self.options
+        listing, options = item_events.listing_of(body), self.options
         if self.model is None:
             policy = make_policy(options.policy or body["default_policy"])
             settings = Settings(policy, options.click_model(), **adjustable(options))
@@ -109,6 +111,13 @@ class Shelf:
         else:
             self._keep_shown_features(self.model, listing.ids)
             self.model.add_items(listing)
+        self.revision = object()
+
+    def _on_update(self, time: float, body: dict[str, Any]) -> None:
+        listing = item_events.update_of(body, self.core)
+        if item_events.changes_features(body):
+            self._keep_shown_features(self.core, listing.ids)
+        self.core.update_items(listing)
         self.revision = object()
 
     def _keep_shown_features(self, model: RankerCore, ids: list[Id]) -> None:
@@ -132,13 +141,13 @@ class Shelf:
         ranking = self.open[body["id"]]
         self.counters.count(ranking, -1)
         self._before_learning(ranking.user)
-        ranking.apply(self.core, body["clicks"], body["seen"])
+        ranking.apply(self.core, *Report.of(body))
         self.counters.count(ranking, 1)
 
     def _on_expire(self, time: float, body: dict[str, Any]) -> None:
         """Close the oldest rankings. One with no feedback is learned as seen and not clicked."""
         for _ in range(body["count"]):
-            ranking = self._close_oldest()
+            ranking = self._close(next(iter(self.open)))
             self.counters.expired += not ranking.has_feedback
             if not (ranking.has_feedback or ranking.needs_confirming):
                 self._before_learning(ranking.user)
@@ -150,6 +159,17 @@ class Shelf:
         self.core.observe(user, body["rewards"], parse_context(body.get("context")))
         self.counters.observations += 1
 
+    def _on_merge(self, time: float, body: dict[str, Any]) -> None:
+        model, source, target = self.core, body["source"], body["target"]
+        unknown = [str(user) for user in (source, target) if str(user) not in model.user_keys()]
+        model.merge_users(source, target, follow=False)
+        for key in unknown:
+            self._void_receipts(key)
+        for ranking in self._open_by_user.pop(str(source), {}).values():
+            ranking.user = target
+            self._open_by_user.setdefault(str(target), {})[ranking.id] = ranking
+        self.changed_users |= {str(source), str(target)}
+
     def _before_learning(self, user: Id | None) -> None:
         """Mark what will be out of date once the model has learned from this user."""
         if user is None:
@@ -157,8 +177,15 @@ class Shelf:
         model, key = self.core, str(user)
         if model.settings.keeps_history:
             self.changed_users.add(key)
-        if model.learns_each_user and key not in model.user_keys():
-            # If `max_users` dropped this user, a correction would subtract data that the model no
-            # longer has for them. Without its receipt, a list is learned whole instead.
-            for ranking in self._open_by_user.get(key, ()):
+        if key not in model.user_keys():
+            self._void_receipts(key)
+
+    def _void_receipts(self, user: str) -> None:
+        """For a user whom the model does not know, perhaps because `max_users` dropped them.
+
+        A correction would subtract data that the model no longer has for them. Without its receipt,
+        a list is learned whole instead.
+        """
+        if self.core.learns_each_user:
+            for ranking in self._open_by_user.get(user, {}).values():
                 ranking.receipt = None

@@ -87,6 +87,9 @@ def _as_columns(rankings: Collection[OpenRanking]) -> dict[str, list[Any]]:
         "log_decay": [r.receipt.log_decay if r.receipt else None for r in rankings],
         "forecasts": [encode(r.receipt.forecasts) if r.receipt else "" for r in rankings],
         "context": [r.context for r in rankings],
+        "base_ranks": [r.base_ranks or None for r in rankings],
+        "earned": [r.earned for r in rankings],
+        "ranked_length": [r.ranked_length for r in rankings],
     }
 
 
@@ -106,4 +109,7 @@ def _from_columns(columns: dict[str, list[Any]]) -> Iterator[OpenRanking]:
             seen=row["seen"],
             receipt=None if row["log_decay"] is None else Receipt(row["log_decay"], forecasts),
             context=row["context"],
+            base_ranks=row["base_ranks"] or (),
+            earned=row["earned"],
+            ranked_length=row["ranked_length"],
         )

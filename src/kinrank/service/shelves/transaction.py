@@ -1,32 +1,33 @@
 """What requests do to a shelf, while its row in the database is locked."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import logging
-import math
+import re
 import secrets
 import time
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 from pydantic_core import to_json
 
-from kinrank.core.feedback import request_vectors
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import default_policy
-from kinrank.inputs.context import Fields
+from kinrank.inputs.context import Context, Fields
 from kinrank.inputs.ids import Id
 from kinrank.inputs.items import parse_items
 from kinrank.inputs.tables.items import read_items
 from kinrank.policies import Policy
 from kinrank.policies.description import describe
-from kinrank.ranking import Ranking
 from kinrank.service.errors import RefusedError
-from kinrank.service.shelves import snapshot
-from kinrank.service.shelves.open_ranking import OpenRanking, encode
+from kinrank.service.shelves import item_events, merges, snapshot
+from kinrank.service.shelves.open_ranking import OpenRanking
 from kinrank.service.shelves.options import FIXED
+from kinrank.service.shelves.ranking_events import IMPRESSION, Served, answer_of, ranking_body
 from kinrank.service.shelves.shelf import Shelf
 from kinrank.service.storage.event_log import Event, EventLog
 
@@ -36,7 +37,8 @@ MOST_EXPIRING = 500  # in one transaction, so that requests are not held up
 
 _FEATURELESS = (
     "No column became a feature, so this shelf learns only what is popular. To have it learn "
-    "tastes, delete it, and send its first items with categories: the names of text columns."
+    "tastes, delete it, and either give it the policy FactorTS, or send its first items with "
+    "categories: the names of text columns."
 )
 
 Answer = dict[str, Any]
@@ -75,21 +77,32 @@ class ShelfTransaction:
         model = self.shelf.model
         if columns and not isinstance(items, pl.DataFrame):
             raise ValueError(f"{', '.join(columns)}: items must be rows for it to name columns")
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+        with _noticing() as notices:
             items = read_items(items, **columns) if columns else items
             listing = model.parse_items(items) if model else parse_items("items", items)
-        notices = [str(warning.message) for warning in raised]
-        if not model and listing.text and not listing.vectors.size:
-            notices.append(_FEATURELESS)
         if listing.ids:
-            body = {"ids": listing.ids, "reading": listing.reading, "text": dict(listing.text)}
-            vectors = {
-                "vectors": encode(listing.vectors.tobytes()),
-                "dim": listing.vectors.shape[1],
-            }
             # These are stored so that a replay, under any release, starts the same model.
             start = {"seed": _seed(), "default_policy": describe(default_policy(listing))}
-            self._record("items", body | vectors | start)
+            self._record("items", item_events.listing_body(listing) | start)
+            # FactorTS learns tastes from the clicks alone.
+            learns_tastes = listing.vectors.size or self.shelf.core.learns_each_user
+            if not model and listing.text and not learns_tastes:
+                notices.append(_FEATURELESS)
+        return self._items_answer(notices)
+
+    def update_items(self, changes: dict[str, dict[str, Any]]) -> Answer:
+        model = self.shelf.core
+        try:
+            with _noticing() as notices:
+                listing = model.parse_changes(changes)
+        except ValueError as error:
+            # The library names its method, where a client knows the body's field.
+            raise ValueError(re.sub("^update_items", "items", str(error))) from None
+        if listing.ids:
+            self._record("update", item_events.update_body(listing, model))
+        return self._items_answer(notices)
+
+    def _items_answer(self, notices: list[str]) -> Answer:
         count = self.shelf.model.item_count if self.shelf.model else 0
         return {"items": count, "warnings": notices} if notices else {"items": count}
 
@@ -99,45 +112,61 @@ class ShelfTransaction:
         self._record("remove", {"ids": [item]})
         return {"items": self.shelf.core.item_count}
 
-    def earlier_answer(self, id: str, user: Id | None) -> Answer | None:
+    def earlier_answer(
+        self, id: str, user: Id | None, is_impression: bool = False
+    ) -> Answer | None:
         """The answer that was given under this id before."""
         for event in self.log.history(f"r{id}"):
             if event.kind == "rank":
                 earlier = event.body["user"]
                 if (earlier is None, str(earlier)) != (user is None, str(user)):
                     raise RefusedError(409, "this ranking_id was used for another user")
-                return _answer(event.body)
+                if (IMPRESSION in event.body) != is_impression:
+                    route = "/rank" if is_impression else "/impressions"
+                    raise RefusedError(409, f"this ranking_id was used with {route}")
+                return answer_of(event.body)
         if id in self.shelf.open:
             raise RefusedError(409, "this ranking_id is in use")
         return None
 
-    def record_ranking(self, ranking: Ranking, id: str | None) -> Answer:
+    def record_ranking(self, served: Served, id: str | None) -> Answer:
         """Open a ranking's feedback window, under the caller's id or a new one."""
-        body = {
-            # Ids that start with the time lie together in the index, so a commit writes few pages.
-            "id": id or f"{int(1000 * self.now):011x}{ranking.id[11:]}",
-            "user": ranking.user,
-            "items": list(ranking.items),
-            "scores": [score if score < math.inf else None for score in ranking.scores],
-            "propensities": ranking.propensities,
-            "confirm": self.shelf.options.confirm_display,
-        }
-        if vectors := request_vectors(ranking):
-            body["vectors"] = encode(vectors)
+        ranking = served.ranking
+        # Ids that start with the time lie together in the index, so a commit writes few pages.
+        id = id or f"{int(1000 * self.now):011x}{ranking.id[11:]}"
+        body = ranking_body(served, id, self.shelf.options.confirm_display)
         body |= self._context_entry(ranking.context)
-        self._record("rank", body, f"r{body['id']}", ranking.user)
-        return _answer(body)
+        self._record("rank", body, f"r{id}", ranking.user)
+        return answer_of(body)
 
-    def record_feedback(self, id: str, clicked: list[Id], seen: int | None) -> Answer:
+    def record_impression(
+        self, id: str | None, user: Id | None, items: list[Id], context: Context
+    ) -> Answer:
+        """Open the feedback window of a list that another system showed."""
+        if id and (earlier := self.earlier_answer(id, user, is_impression=True)):
+            return earlier
+        ranking = self.shelf.core.record(user, items, context)
+        return self.record_ranking(Served(ranking, {IMPRESSION: True}), id)
+
+    def record_feedback(
+        self,
+        id: str,
+        clicked: list[Id],
+        seen: int | None,
+        shown: list[Id] | None = None,
+        earned: dict[str, float] | None = None,
+    ) -> Answer:
         ranking = self.shelf.open.get(id) or OpenRanking.from_history(self.log.history(f"r{id}"))
         if ranking is None:
             return {"status": "unknown"}
-        clicks, seen = ranking.merged(clicked, seen)
-        if ranking.has_feedback and (clicks, seen) == (ranking.clicks, ranking.seen):
+        report = ranking.merged(clicked, seen, shown, earned)
+        if ranking.knows(report):
             return {"status": "duplicate"}
         if id not in self.shelf.open:
             return {"status": "late"}
-        self._record("feedback", {"id": id, "clicks": clicks, "seen": seen}, f"r{id}", ranking.user)
+        if report.shown is not None:
+            ranking.check_learnable(self.shelf.core, report.shown)
+        self._record("feedback", {"id": id} | report.as_body(), f"r{id}", ranking.user)
         return {"status": "accepted"}
 
     def observe(
@@ -150,10 +179,17 @@ class ShelfTransaction:
         self._record("observe", body, key, user)
         return {"status": "accepted"}
 
+    def merge_users(self, source: Id, target: Id) -> Answer:
+        self._record(
+            "merge", {"source": source, "target": target}, merges.merge_key(target), source
+        )
+        return {"status": "accepted"}
+
     def erase(self, user: str) -> int:
-        """Erase a user from the model, the log and the snapshot, and count their events."""
-        events = self.log.erase(user)
-        self.shelf.forget(user)
+        """Erase a user and those merged into them, everywhere, and count their events."""
+        users = merges.with_sources(self.log, user)
+        events, rankings = self.log.erase(users)
+        self.shelf.forget(users, rankings)
         self._snapshot(self.shelf.number + 1)
         return events
 
@@ -211,10 +247,10 @@ def _seed() -> int:
     return secrets.randbits(53)
 
 
-def _answer(body: dict[str, Any]) -> Answer:
-    return {
-        "ranking_id": body["id"],
-        "items": body["items"],
-        "scores": body["scores"],
-        "propensities": body["propensities"],
-    }
+@contextlib.contextmanager
+def _noticing() -> Iterator[list[str]]:
+    """Once the block has ended, the list has the warnings that it raised."""
+    notices: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+        yield notices
+    notices += [str(warning.message) for warning in raised]

@@ -61,7 +61,7 @@ class EventLog:
         self._histories = {}
 
     def history(self, key: str) -> list[Event]:
-        """The events of one ranking or observation that are still kept."""
+        """The events still kept of one ranking, one observation, or the merges into one user."""
         self.look_up([key])
         return self._histories[self._key(key)]
 
@@ -94,10 +94,23 @@ class EventLog:
         self.head = self.snapshot = number
         self.connection.execute(_ADVANCE, {"shelf": self.id, "head": number, "snapshot": number})
 
-    def erase(self, user: object) -> int:
+    def erase(self, users: Iterable[str]) -> tuple[int, list[str]]:
+        """Delete these users' events. Returns how many there were, and their rankings' ids."""
         self.flush()
-        theirs = events.c.shelf == self.id, events.c.visitor == self._hash(str(user))
-        return self.connection.execute(sa.delete(events).where(*theirs)).rowcount
+        ours, count, rankings = events.c.shelf == self.id, 0, []
+        for visitors in _pages([self._hash(user) for user in users]):
+            rows = self.connection.execute(_EVENT.where(ours, events.c.visitor.in_(visitors))).all()
+            rankings += [_event(row).body["id"] for row in rows if row.kind == "rank"]
+            for numbers in _pages([row.number for row in rows]):
+                count += self._delete(ours, events.c.number.in_(numbers))
+        # Feedback that came after a merge is filed under the target. A key is of one shelf alone.
+        for keys in _pages([self._key(f"r{id}") for id in rankings]):
+            count += self._delete(events.c.key.in_(keys))
+        self.forget_histories()
+        return count, rankings
+
+    def _delete(self, *conditions: sa.ColumnElement[bool]) -> int:
+        return self.connection.execute(sa.delete(events).where(*conditions)).rowcount
 
     def prune(self, before: float) -> bool:
         """Delete a page of the old events that the snapshot holds. Says whether more may wait."""
@@ -107,7 +120,7 @@ class EventLog:
         if first is None or first.time >= before:
             return False
         page = events.c.number < first.number + PAGE, events.c.time < before
-        self.connection.execute(sa.delete(events).where(*held, *page))
+        self._delete(*held, *page)
         return True
 
     def _key(self, text: str) -> bytes:
@@ -118,6 +131,10 @@ class EventLog:
         """A hash of fixed size, which differs between shelves and has no text to be refused."""
         data = text.encode(errors="surrogatepass")
         return hashlib.blake2b(data, digest_size=16, salt=self.id.to_bytes(8)).digest()
+
+
+def _pages(values: list[Any]) -> Iterator[list[Any]]:
+    return (values[start : start + PAGE] for start in range(0, len(values), PAGE))
 
 
 def _event(row: Any) -> Event:

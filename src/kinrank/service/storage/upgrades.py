@@ -20,6 +20,7 @@ _OPEN_RANKING_1 = (
     "log_decay",
     "forecasts",
 )
+_OPEN_RANKING_ADDED_IN_2 = ("context", "base_ranks", "earned", "ranked_length")
 
 
 def upgraded_event(kind: str, body: dict[str, Any]) -> dict[str, Any]:
@@ -39,6 +40,7 @@ def upgraded_snapshot(header: dict[str, Any]) -> dict[str, Any]:
             name: [values[place] for values in rankings.values()]
             for place, name in enumerate(_OPEN_RANKING_1)
         }
-        columns |= {"id": list(rankings), "context": [None] * len(rankings)}
+        columns["id"] = list(rankings)
+        columns |= {name: [None] * len(rankings) for name in _OPEN_RANKING_ADDED_IN_2}
         return header | {"counters": header["tally"], "open": columns}
     return header

@@ -1,0 +1,45 @@
+"""The bodies of the events that add items or change their cells."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from kinrank.core.ranker_core import RankerCore
+from kinrank.inputs.items import Listing, Reading
+from kinrank.service.shelves.open_ranking import encode
+
+
+def listing_body(listing: Listing) -> dict[str, Any]:
+    return {
+        "ids": listing.ids,
+        "reading": listing.reading,
+        "text": dict(listing.text),
+        "vectors": encode(listing.vectors.tobytes()),
+        "dim": listing.vectors.shape[1],
+    }
+
+
+def listing_of(body: dict[str, Any]) -> Listing:
+    vectors = np.frombuffer(base64.b64decode(body["vectors"]), "<f8").copy()
+    vectors = vectors.reshape(len(body["ids"]), body["dim"])
+    reading = body["reading"] and Reading(*body["reading"])
+    return Listing(body["ids"], vectors, reading, body["text"])
+
+
+def update_body(listing: Listing, model: RankerCore) -> dict[str, Any]:
+    """Most updates, such as those of stock, change no feature. Their events then hold none."""
+    if listing.vectors.tobytes() == model.item_vectors(listing.ids):
+        return {"ids": listing.ids, "text": dict(listing.text)}
+    return listing_body(listing)
+
+
+def changes_features(body: dict[str, Any]) -> bool:
+    return "vectors" in body
+
+
+def update_of(body: dict[str, Any], model: RankerCore) -> Listing:
+    if changes_features(body):
+        return listing_of(body)
+    vectors = np.frombuffer(model.item_vectors(body["ids"])).copy()
+    return Listing(body["ids"], vectors.reshape(len(body["ids"]), -1), None, body["text"])

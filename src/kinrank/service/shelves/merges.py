@@ -1,0 +1,44 @@
+"""Who was merged into whom, as the log tells it.
+
+A `merge` event is filed under its source, and keyed by its target. It is later than the events that
+it gives to the target, and so is kept for as long as any of those.
+"""
+
+from collections.abc import Iterable
+
+from kinrank.service.storage.event_log import Event, EventLog
+
+
+def merge_key(target: object) -> str:
+    return f"m{target}"
+
+
+def with_sources(log: EventLog, user: str) -> list[str]:
+    """A user, and all who were merged into them, directly or through others."""
+    found, waiting = {user: None}, [user]
+    while waiting:
+        for event in log.history(merge_key(waiting.pop())):
+            if (source := str(event.body["source"])) not in found:
+                found[source] = None
+                waiting.append(source)
+    return list(found)
+
+
+class MergeHistory:
+    def __init__(self) -> None:
+        # By source, in order: the numbers of their merges' events, and the targets.
+        self._merges: dict[str, list[tuple[int, str]]] = {}
+
+    def noting(self, events: Iterable[Event]) -> Iterable[Event]:
+        """Pass events on, and remember the merges among them."""
+        for event in events:
+            if event.kind == "merge":
+                merge = event.number, str(event.body["target"])
+                self._merges.setdefault(str(event.body["source"]), []).append(merge)
+            yield event
+
+    def follow(self, user: str, number: int) -> str:
+        """Who the user of the event with this number has since become."""
+        while later := [merge for merge in self._merges.get(user, ()) if merge[0] > number]:
+            number, user = later[0]
+        return user
