@@ -53,11 +53,31 @@ def test_an_administrator_signs_in_and_clicks_through(serve, url, page):
     assert page.evaluate("window.ran") is None
 
 
+def test_a_list_is_explained_in_its_context(serve, page):
+    server = serve()
+    server.calls.stock(["tea", "cola"], policy="FactorTS")
+    for device, liked in [(HOSTILE, "tea"), ("tv", "cola")] * 30:
+        ranking = server.calls.rank(context={"device": device})
+        server.calls.feedback(ranking, [ranking["items"].index(liked)])
+    page.goto(server.url)
+    expect(page.locator("#clusters div", has_text=HOSTILE).locator("li").first).to_have_text("tea")
+    page.get_by_label("Context").fill("phone")
+    page.get_by_role("button", name="Show a list").click()
+    expect(page.locator("#mistake")).to_contain_text("device=phone")
+    page.get_by_label("Context").fill(f"device = {HOSTILE}")
+    page.get_by_role("button", name="Show a list").click()
+    expect(page.locator("#list li", has_text="tea")).to_contain_text("▲ Suits this context")
+    expect(page.locator("#list li", has_text="cola")).to_contain_text("▼ Weaker in this context")
+    assert page.evaluate("window.ran") is None
+
+
 def test_the_demo_says_what_it_is_and_the_api_has_docs(serve, page, tmp_path):
     server = serve("--demo")
     page.goto(server.url)
     expect(page.get_by_text("its visitors are simulated")).to_be_visible()
-    expect(page.locator("#clusters h3").first).to_contain_text("users")
+    expect(page.locator("#clusters h3").first).to_have_text("All new users")
+    expect(page.locator("#clusters h3", has_text="device=phone")).to_be_visible()
+    expect(page.locator("#totals")).not_to_contain_text("Clusters")
     page.get_by_role("link", name="API").click()
     expect(page.get_by_text("The items to show").or_(page.get_by_text("Put Items"))).to_be_visible()
     assert not list(tmp_path.glob("*.db"))

@@ -1,15 +1,20 @@
 """What the service tells of a shelf."""
 
+import itertools
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from kinrank.core.ranker_core import RankerCore
+from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id
+from kinrank.kernels.arrays import Floats
 from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.shelf import Shelf
 
 SHOWN_CLUSTERS, SAMPLED_MEMBERS, FAVOURITES = 8, 8, 5
+SHOWN_CONTEXTS, RECENT_RANKINGS = 7, 1_000
 
 
 def stats(shelf: Shelf) -> dict[str, Any]:
@@ -30,7 +35,8 @@ def stats(shelf: Shelf) -> dict[str, Any]:
 
 def overview(shelf: Shelf) -> dict[str, Any]:
     """What the dashboard draws."""
-    counters = shelf.counters
+    counters, model = shelf.counters, shelf.model
+    has_clusters = model is not None and model.has_clusters
     return {
         "stats": stats(shelf),
         "options": vars(shelf.options),
@@ -42,7 +48,8 @@ def overview(shelf: Shelf) -> dict[str, Any]:
         "positions": [
             clicks / displays if displays else 0 for displays, clicks in counters.positions
         ],
-        "clusters": _clusters(shelf.model) if shelf.model else [],
+        "clusters": _clusters(shelf.core) if has_clusters else None,
+        "favourites": _favourites(shelf) if model and not has_clusters else [],
     }
 
 
@@ -62,7 +69,31 @@ def _clusters(model: RankerCore) -> list[dict[str, Any]]:
         members = np.flatnonzero(labels == found[place])
         sample = members[:: -(-len(members) // SAMPLED_MEMBERS)]
         appeal = np.sum([model.estimates(users[member]) for member in sample], axis=0)
-        best = [items[position] for position in np.argsort(-appeal)[:FAVOURITES]]
-        favourites = [model.title(id) or str(id) for id in best]
-        clusters.append({"size": int(sizes[place]), "favourites": favourites})
+        clusters.append({"size": int(sizes[place]), "favourites": _best(model, items, appeal)})
     return clusters
+
+
+def _favourites(shelf: Shelf) -> list[dict[str, Any]]:
+    """What a new user likes best: with no context, and with each of the usual context values."""
+    model, items = shelf.core, shelf.core.item_ids()
+    recent = itertools.islice(reversed(shelf.open.values()), RECENT_RANKINGS * model.uses_context)
+    uses = Counter(
+        (name, value)
+        for ranking in recent
+        for name, value in (ranking.context or {}).items()
+        if isinstance(value, str)
+    )
+    usual = sorted(pair for pair, _ in uses.most_common(SHOWN_CONTEXTS))
+    return [
+        {
+            "context": context,
+            "favourites": _best(model, items, model.estimates(None, parse_context(context))),
+        }
+        for context in (None, *({name: value} for name, value in usual))
+    ]
+
+
+def _best(model: RankerCore, items: list[Id], appeal: Floats) -> list[str]:
+    """The titles of the items with the greatest appeal."""
+    best = [items[position] for position in np.argsort(-appeal)[:FAVOURITES]]
+    return [model.title(id) or str(id) for id in best]
