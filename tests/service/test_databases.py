@@ -74,6 +74,31 @@ def fill_tastes(calls, name, policy):
     return rankings
 
 
+def fill_shop(calls):
+    """Rules, base scores, `shown`, `earned`, impressions, changed cells and merges.
+
+    Each comes both before a snapshot and after it.
+    """
+    rows = [{"id": n, "brand": "xyz"[n % 3], "price": n, "stock": "yes"} for n in range(6)]
+    calls("PUT", policy="FactorTS")
+    calls("PUT", "/items", items=rows, categories=["brand"])
+    rankings = []
+    for user in (0, 1):
+        guest, scores = f"guest {user}", {str(n): n % 4 for n in range(6)}
+        rules = {"where": {"stock": "yes"}, "max_per": {"brand": 2}, "value": "price"}
+        ranking = calls.rank(user=guest, k=3, base_scores=scores, explain=True, **rules)
+        shown = ranking["items"][::-1]
+        calls.feedback(ranking, shown=shown, earned={str(shown[0]): 12.5})
+        impression = calls("POST", "/impressions", user=guest, items=[0, 1, 2])
+        rankings += [ranking | {"items": shown}, impression | {"items": [0, 1, 2]}]
+        calls("PATCH", "/items", items={"1": {"brand": f"new {user}"}})
+        calls("PATCH", "/items", items={str(user): {"stock": "no"}})
+        calls("POST", "/users/merge", source=guest, target=user)
+        if user == 0:
+            calls("DELETE", "/users/nobody")
+    return rankings
+
+
 def facts(service, name, rankings):
     """A shelf's predictions, before and after a further click on each open ranking."""
 
@@ -143,6 +168,7 @@ def write_archive(path):
         url, database = f"sqlite:///{folder}/shelf.db", Path(folder, "shelf.db")
         with in_process(url) as service:
             shown = {n: fill_tastes(on(service, n), n, p) for n, p in TASTE_SHELVES.items()}
+            shown["shop"] = fill_shop(on(service, "shop"))
             fill(service)
         stored = database.read_bytes()
         with in_process(url) as service:

@@ -117,6 +117,16 @@ def test_changed_cells_take_effect_and_survive_a_restart(url):
         assert service.rank(where={"brand": "new"})["items"] == ["jam"]
 
 
+def test_cells_change_on_a_shelf_without_features_and_as_features(service):
+    service.stock([{"id": "tea", "kind": "a"}])
+    service("PATCH", "/items", items={"tea": {"kind": ["b", 7]}})
+    assert service.rank(where={"kind": 7})["items"] == ["tea"]
+    service("DELETE")
+    service.stock([{"id": "tea", "price": 3}, {"id": "jam", "price": 5}])
+    service("PATCH", "/items", items={"tea": {"price": 8}})
+    assert service.rank(where={"price": {"min": 6}})["items"] == ["tea"]
+
+
 @pytest.mark.parametrize("method", ["PUT", "PATCH"])
 @pytest.mark.parametrize("snapshot", [False, True])
 def test_open_rankings_keep_their_features_across_a_new_category(url, method, snapshot):
@@ -190,14 +200,16 @@ def test_an_open_ranking_keeps_its_base_ranks(url, snapshot):
 
 FIRST_REQUESTS = """
 import json, sys
-from numba.core import event
+from unittest import mock
+from numba.core.dispatcher import Dispatcher
 from rigs import in_process
 
 with in_process(sys.argv[1]) as service:
     service("PUT", policy="FactorTS", explore=0.5, max_users=2)
     service("PUT", "/items", items=json.loads(sys.argv[2]), categories=["brand"])
-    # Numba takes this lock both to compile a kernel and to load one from the cache.
-    with event.install_recorder("numba:compiler_lock") as recorder:
+    # Numba calls this for each kernel that it has compiled, or loaded from the cache.
+    spy = {"autospec": True, "side_effect": Dispatcher.add_overload}
+    with mock.patch.object(Dispatcher, "add_overload", **spy) as added:
         rules = {"where": {"price": {"min": 1}, "in_stock": True}, "max_per": {"brand": 1}}
         rules |= {"pin": {"2": "oil"}, "base_scores": {"tea": 1, "jam": 2, "rum": 3}}
         for user, value in (("guest", "price"), ("ann", "earned"), ("ann", None)):
@@ -207,11 +219,11 @@ with in_process(sys.argv[1]) as service:
         service("POST", "/impressions", user="ann", items=["tea"])
         service("POST", "/users/merge", source="guest", target="ann")
         service("PATCH", "/items", items={"tea": {"brand": "new"}})
-        print(len(recorder.buffer))
+        print([call.args[0] for call in added.call_args_list])
 """
 
 
 def test_no_first_request_compiles(tmp_path, request):
     command = [sys.executable, "-c", FIRST_REQUESTS, f"sqlite:///{tmp_path}/db", json.dumps(ROWS)]
     done = subprocess.run(command, cwd=request.path.parent, capture_output=True, text=True)
-    assert done.stdout == "0\n", done.stderr
+    assert done.stdout == "[]\n", done.stderr
