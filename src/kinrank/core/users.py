@@ -1,6 +1,8 @@
 """The users that a ranker has learned from, and their numbers in its model."""
 
+import functools
 from collections import OrderedDict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -67,8 +69,12 @@ class Users:
             self._recency.move_to_end(number)
 
     def drop(self, number: int, keep_lessons: bool = True) -> None:
-        direct(self._engine.forget, 0, False)(number, keep_lessons)
+        self._forget(number, keep_lessons)
         self._release(number)
+
+    @functools.cached_property
+    def _forget(self) -> Callable[[int, bool], None]:
+        return direct(self._engine.forget, 0, False)
 
     def _release(self, number: int) -> None:
         if self._ids[number] is not None:
