@@ -1,7 +1,8 @@
 """Click logs: one row for each item shown."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,8 @@ from kinrank.inputs.formats.source import Column, Source, Wanted
 from kinrank.inputs.tables.context_columns import CONTEXT, context_columns, header_of
 from kinrank.inputs.tables.ordering import ID_COLUMNS, in_order
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
+from kinrank.inputs.tables.shelf_columns import RULES, SHELF_SCHEMA, ShelfCells, guessed_columns
+from kinrank.inputs.warning import warn
 
 _SCHEMA = pl.Schema(
     {
@@ -30,6 +33,7 @@ _SCHEMA = pl.Schema(
         "propensity": pl.Float64(),
         "slot_propensity": pl.Float64(),
     }
+    | SHELF_SCHEMA
 )
 LOG_COLUMNS: Wanted = {name: [name] for name in _SCHEMA} | {
     "user": ["user", "user_id"],
@@ -42,21 +46,32 @@ class Log:
     """A click log, as `read_log` opens it. Its rows are read each time that they are asked for.
 
     `columns` lists the columns that were found, by kinrank's names, with `context.NAME` for each
-    field of the context. `ignored` lists the headers of the source's other columns.
+    field of the context. `ignored` lists the headers of the source's other columns. A column that
+    reading leaves out with a warning moves from the first to the second.
     """
 
     def __init__(
-        self, source: Source, numbers: Mapping[str, int], context: Mapping[str, int] | None = None
+        self,
+        source: Source,
+        numbers: Mapping[str, int],
+        context: Mapping[str, int] | None = None,
+        guessed: Collection[str] = (),
     ) -> None:
         self._source = source
         self._numbers = numbers
         self._context = dict(context or {})  # each field's column
-        self.columns = (*numbers, *map(header_of, self._context))
+        self._guessed = [name for name in guessed if name in numbers]  # these may be left out
         self._used = list(dict.fromkeys([*numbers.values(), *self._context.values()]))
+        self._list_columns(())
+
+    def _list_columns(self, faulty: Collection[str]) -> None:
+        names = [name for name in self._numbers if name not in faulty]
+        self.columns = (*names, *map(header_of, self._context))
+        used = {*(self._numbers[name] for name in names), *self._context.values()}
         self.ignored = tuple(
             header or f"column {number + 1}"
-            for number, header in enumerate(source.headers)
-            if number not in self._used
+            for number, header in enumerate(self._source.headers)
+            if number not in used
         )
 
     def __repr__(self) -> str:
@@ -77,28 +92,40 @@ class Log:
 
     def _presented(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self._context:
-            fields = unpacked(list(map(header_of, self._context)), frame[CONTEXT])
-            frame = frame.hstack(fields).select(*self.columns, "first")
-        return frame.cast({name: _SCHEMA[name] for name in self._numbers})
+            frame = frame.hstack(unpacked(list(map(header_of, self._context)), frame[CONTEXT]))
+        return frame.select(
+            (pl.col(name) if name in frame.columns else pl.lit(None)).cast(kind).alias(name)
+            for name, kind in self._schema().items()
+        )
 
-    def _without_context(self) -> "Log":
-        return Log(self._source, self._numbers)
+    def _schema(self) -> dict[str, pl.DataType]:
+        schema = {name: _SCHEMA.get(name, pl.String()) for name in self.columns}
+        return schema | {"first": pl.Boolean()}
 
-    def _batches(self, rows: int = 100_000) -> Iterator[pl.DataFrame]:
-        """Like `batches`, except that integer ids are not cast to text.
+    def _for_learning(self, with_context: bool) -> "Log":
+        """The log without the columns that learning has no use for."""
+        numbers = {name: number for name, number in self._numbers.items() if name != RULES}
+        return Log(self._source, numbers, self._context if with_context else None, self._guessed)
 
-        Any context is packed in the one column `CONTEXT`.
+    def _batches(
+        self, rows: int = 100_000, *, tell: Callable[[str], None] = warn
+    ) -> Iterator[pl.DataFrame]:
+        """Like `batches`, except that integer ids are not cast to text, and warnings go to `tell`.
+
+        Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`
+        or `rules` if that column is empty in the whole log.
         """
         float_ids = set(ID_COLUMNS) & set(self.columns)
-        frames = _whole_rankings(in_order(self._checked(float_ids), float_ids, self._refuse), rows)
-        return map(_with_one_context, frames) if self._context else frames
+        shelf = ShelfCells(self._numbers, self._guessed, tell)
+        ordered = in_order(self._checked(float_ids, shelf), float_ids, shelf.unused, self._refuse)
+        return map(_with_one_request, _whole_rankings(ordered, rows))
 
     def to_polars(self) -> pl.DataFrame:
         """All of `batches` as one frame."""
-        schema = {name: _SCHEMA.get(name, pl.String()) for name in self.columns}
-        return pl.concat([pl.DataFrame(schema=schema | {"first": pl.Boolean()}), *self.batches()])
+        frames = list(self.batches())
+        return pl.concat(frames) if frames else pl.DataFrame(schema=self._schema())
 
-    def _checked(self, float_ids: set[str]) -> Iterator[pl.DataFrame]:
+    def _checked(self, float_ids: set[str], shelf: ShelfCells) -> Iterator[pl.DataFrame]:
         """Yield validated and converted rows, in the source's order.
 
         It removes from `float_ids` each column that has an id not written like 7.0.
@@ -109,14 +136,36 @@ class Log:
             )
         )
         for batch in _read_ahead(self._source.batches(self._used)):
-            read = dict(zip(self._used, batch, strict=True))
+            read = self._without_footers(dict(zip(self._used, batch, strict=True)))
             columns = {name: read[number] for name, number in self._numbers.items()}
+            if columns["item"].values.is_empty():
+                continue
             float_ids -= {name for name in float_ids if not written_as_floats(columns[name])}
-            cells = {name: _convert(name, column, day_first) for name, column in columns.items()}
+            cells = {
+                name: _convert(name, column, day_first)
+                for name, column in columns.items()
+                if name not in SHELF_SCHEMA
+            }
+            cells |= shelf.convert(columns, cells["clicked"])
             if self._context:
                 fields = [read[number] for number in self._context.values()]
                 cells[CONTEXT] = to_contexts(list(self._context), fields)
             yield pl.DataFrame(cells)
+        self._list_columns(shelf.faulty)
+
+    def _without_footers(self, read: dict[int, Column]) -> dict[int, Column]:
+        """Skip the rows that only a guessed column fills, such as a total below `earned`."""
+        if not (self._guessed and read[self._numbers["item"]].values.has_nulls()):
+            return read
+        guessed = {self._numbers[name] for name in self._guessed}
+        filled = [column.values.is_not_null() for n, column in read.items() if n not in guessed]
+        kept = np.any(filled, axis=0)
+        return {
+            n: replace(
+                column, values=column.values.filter(kept), records=column.records.filter(kept)
+            )
+            for n, column in read.items()
+        }
 
     def _refuse(self, ranking_id: str, problem: str) -> None:
         """Raise an error at the first row of a ranking."""
@@ -137,6 +186,11 @@ def read_log(
     `ranking_id`, `user`, `timestamp`, `seen`, `propensity` and `slot_propensity`. Without
     `ranking_id`, each row is a ranking of its own. The headers `user_id`, `item_id` and `click` are
     accepted too, and all headers match whatever their case, spaces, hyphens and underscores.
+
+    Three more columns are optional: `earned`, what a clicked row brought in; `base_rank`, the
+    item's rank among the request's base scores; and `rules`, the request's `where`, `max_per`,
+    `pin` and `value` as a JSON object. If one of these holds something else, it is left out with a
+    warning, or refused if `columns` names it.
 
     Args:
         source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,
@@ -176,8 +230,13 @@ def read_log(
     has_context = context is None or bool(named)
     table = open_source(source, wanted, nested=CONTEXT if has_context else None)
     mapped = [ours for ours, theirs in (columns or {}).items() if theirs is not None]
-    numbers = match_columns(table, wanted, ["position", "item", "clicked", *mapped])
-    return Log(table, numbers, context_columns(table, named) if has_context else None)
+    optional = {name: wanted[name] for name in SHELF_SCHEMA if name not in mapped}
+    certain = {name: headers for name, headers in wanted.items() if name not in optional}
+    numbers = match_columns(table, certain, ["position", "item", "clicked", *mapped])
+    fields = context_columns(table, named) if has_context else {}
+    guessed = guessed_columns(table, optional, {*numbers.values(), *fields.values()})
+    numbers |= guessed
+    return Log(table, {name: numbers[name] for name in wanted if name in numbers}, fields, guessed)
 
 
 def _read_ahead(batches: Iterator[list[Column]]) -> Iterator[list[Column]]:
@@ -225,12 +284,14 @@ def _propensities(column: Column) -> pl.Series:
     return numbers
 
 
-def _with_one_context(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give all of a ranking's rows the context of its first row that has any."""
-    first, contexts = frame["first"].to_numpy(), frame[CONTEXT]
-    rows = np.where(contexts.is_null().to_numpy(), frame.height, np.arange(frame.height))
-    chosen = np.minimum.reduceat(rows, np.flatnonzero(first))[first.cumsum() - 1]
-    return frame.with_columns(contexts.extend_constant(None, 1).gather(chosen))
+def _with_one_request(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give all of a ranking's rows the context, and the rules, of its first row that has any."""
+    for cells in [frame[name] for name in (CONTEXT, RULES) if name in frame.columns]:
+        first = frame["first"].to_numpy()
+        rows = np.where(cells.is_null().to_numpy(), frame.height, np.arange(frame.height))
+        chosen = np.minimum.reduceat(rows, np.flatnonzero(first))[first.cumsum() - 1]
+        frame = frame.with_columns(cells.extend_constant(None, 1).gather(chosen))
+    return frame
 
 
 def _whole_rankings(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:

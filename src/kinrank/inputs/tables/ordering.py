@@ -32,12 +32,15 @@ Refuse = Callable[[str, str], None]
 
 
 def in_order(
-    frames: Iterable[pl.DataFrame], float_ids: Collection[str], refuse: Refuse
+    frames: Iterable[pl.DataFrame],
+    float_ids: Collection[str],
+    unused: Collection[str],
+    refuse: Refuse,
 ) -> Iterator[pl.DataFrame]:
     """Sort the rows of `frames`. Nothing is yielded until all are read and each ranking checked.
 
-    By then `float_ids` must name the id columns that spell 7 as 7.0. Ids come out as Int64 if the
-    whole column is integers, else as String.
+    By then `float_ids` must name the id columns that spell 7 as 7.0, and `unused` the columns to
+    leave out. Ids come out as Int64 if the whole column is integers, else as String.
     """
     try:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
@@ -49,7 +52,7 @@ def in_order(
             settings = _SETTINGS | {"temp_directory": folder, "memory_limit": f"{memory}B"}
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
-                log = _staged(database, folder, float_ids)
+                log = _staged(database, folder, float_ids, unused)
                 uneven = not ordered and not screen.passes()
                 if uneven:
                     _check_rankings(database, log.columns, refuse)
@@ -109,7 +112,10 @@ def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
 
 
 def _staged(
-    database: duckdb.DuckDBPyConnection, folder: str, float_ids: Collection[str]
+    database: duckdb.DuckDBPyConnection,
+    folder: str,
+    float_ids: Collection[str],
+    unused: Collection[str],
 ) -> duckdb.DuckDBPyRelation:
     # A column that is text in any of the files becomes text in all.
     files = database.read_parquet(
@@ -119,6 +125,7 @@ def _staged(
         ", ".join(
             f'"{name}"::BIGINT AS "{name}"' if name in float_ids else f'"{name}"'
             for name in files.columns
+            if name not in unused
         )
     )
     log.create_view("log")
