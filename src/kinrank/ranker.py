@@ -200,7 +200,8 @@ class Ranker:
 
         Rankings are learned by timestamp and then id, whatever the order of the rows, and the log
         need not fit in memory. Every value is checked before anything is learned. Each ranking is
-        learned in its context, if the log has one: see `read_log`.
+        learned in its context, if the log has one: see `read_log`. Its `earned` amounts and its
+        base ranks teach what they would have in `feedback`.
 
         Returns:
             The `rankings`, `rows`, `examined` rows and `clicks` that were used, and the rows set

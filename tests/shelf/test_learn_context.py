@@ -46,8 +46,18 @@ def test_a_log_teaches_what_the_feedback_did(limits, monkeypatch):
 def test_a_log_without_context_does_not_inherit_that_of_the_last_request():
     ranker = Ranker(["a", "b"], POLICY)
     ranker.rank(context={"page": "home"})
-    ranker.learn(LOG)
+    with pytest.warns(UserWarning, match="'page', but the log has no context.*context='page'"):
+        ranker.learn(LOG)
     assert ranker.predict(context={"page": "home"}) == ranker.predict()
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_misspelled_field_is_named():
+    log = kinrank.read_log(LOG.with_columns(Page=1), context="Page")
+    Ranker(["a", "b"], POLICY).learn(log)
+    with pytest.warns(UserWarning, match="'pgae', but the log's context has only 'Page'") as warned:
+        Ranker(["a", "b"], Popular(by="pgae")).learn(log)
+    assert [warning.filename for warning in warned] == [__file__]
 
 
 def test_a_policy_that_cannot_use_context_warns_once_and_does_not_read_it():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, grown
+from kinrank.kernels.arrays import Floats, Ints, grown
 
 # The columns of the table. All but the last decay, and that one says when they last did.
 CLICKS, ORDERS, TOTAL, LARGEST, SECOND_LARGEST, LOG_DECAY = range(6)
@@ -51,6 +51,33 @@ class Earnings:
             own[TOTAL] += new - old
             own[:LOG_DECAY], own[LOG_DECAY] = own[:LOG_DECAY].clip(0), log_decay
         return change
+
+    def plan_clicks(self, rows: Ints, amounts: Floats, rounds: Ints, log_decays: Floats) -> Change:
+        """What `plan` would come to over many rounds. Each array has an entry for each click.
+
+        The clicks are in the order of their `rounds`, and none has been learned before.
+        """
+        counted = rounds if self.is_active else rounds[amounts > 0]
+        if not counted.size:
+            return {}
+        start = rounds.searchsorted(counted[0])
+        amounts, log_decays = amounts[start:], log_decays[start:]
+        distinct, places = np.unique(rows[start:], return_inverse=True)
+        own = grown(self.table, int(distinct[-1]) + 1)[distinct]
+        latest = own[:, LOG_DECAY].copy()
+        np.maximum.at(latest, places, log_decays)
+        own[:, :LOG_DECAY] *= np.exp(own[:, LOG_DECAY] - latest)[:, None]
+        own[:, LOG_DECAY] = latest
+        weights = np.exp(log_decays - latest[places])
+        sizes = weights * amounts
+        for column, terms in ((CLICKS, weights), (ORDERS, weights * (amounts > 0)), (TOTAL, sizes)):
+            own[:, column] += np.bincount(places, terms)
+        # Each row's two largest so far compete with its new orders.
+        places = np.concatenate([places, np.arange(len(distinct)).repeat(2)])
+        sizes = np.concatenate([sizes, own[:, [LARGEST, SECOND_LARGEST]].ravel()])
+        sizes, ends = sizes[np.lexsort((sizes, places))], np.bincount(places).cumsum()
+        own[:, LARGEST], own[:, SECOND_LARGEST] = sizes[ends - 1], sizes[ends - 2]
+        return dict(zip(distinct.tolist(), own, strict=True))
 
     def apply(self, change: Change) -> None:
         """Store a planned change. It is idempotent."""

@@ -110,7 +110,7 @@ class LearningSide(CoreParts):
     def learn_batch(self, batch: "LogBatch") -> None:
         """Learn a part of a click log. Call it outside the main thread, where no signal arrives."""
         batch.note_clicks(self._fingerprints)
-        batch.learn(self._catalog, self._users, self._engine)
+        batch.learn(self._catalog, self._users, self._engine, self._earnings)
 
     def start_from_likes(self, people: Sequence[Id], likes: Any, factors: LikeFactors) -> None:
         """`likes` is a sparse (people, rows) array. Call it outside the main thread too."""

@@ -8,17 +8,19 @@ import polars as pl
 
 from kinrank.core.catalog import Catalog
 from kinrank.core.click_models import exposure
+from kinrank.core.earnings import Earnings
 from kinrank.core.engine import Engine
 from kinrank.core.fingerprints import Fingerprints
 from kinrank.core.users import NOBODY, Users
 from kinrank.inputs.cells.contexts import tokens_of
 from kinrank.inputs.cells.values import factorise
 from kinrank.inputs.tables.context_columns import CONTEXT
-from kinrank.kernels.arrays import Flags, Floats, Ints
+from kinrank.inputs.tables.shelf_columns import BASE_RANK, EARNED
+from kinrank.kernels.arrays import Flags, Floats, Ints, grown
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.policies.visit import Contexts
+from kinrank.policies.visit import Contexts, Visit
 
 
 class LogBatch:
@@ -46,7 +48,7 @@ class LogBatch:
             click = "" if ids is None else ids[row], positions[row] - 1, items[row]
             fingerprints.note(fingerprints.count, click)
 
-    def learn(self, catalog: Catalog, users: Users, engine: Engine) -> None:
+    def learn(self, catalog: Catalog, users: Users, engine: Engine, earnings: Earnings) -> None:
         rows = self.rows
         listed = np.array([catalog.index.rows.get(str(item), UNLISTED) for item in self._items])
         rows.positions = np.where(listed == UNLISTED, UNLISTED, catalog.positions[listed])
@@ -54,12 +56,20 @@ class LogBatch:
         rankings = np.flatnonzero(rows.lengths)
         numbers, dropped = users.get_or_create(self._visitors, self._visits[rankings])
         engine.observations.reserve(int(rows.lengths.max()))
+        if rows.base_ranks.size:
+            engine.visit.base_ranks = grown(engine.visit.base_ranks, int(rows.lengths.max()))
         done = 0
         while done < len(rankings):
             engine.make_room()
             done += rows.learn(
                 engine, catalog.candidates, rankings[done:], numbers[done:], dropped[done:]
             )
+        engine.visit.has_base_ranks = 0  # or the next request would inherit the last ranking's
+        if rows.amounts.size:
+            clicks = np.flatnonzero((rows.clicked > 0) & (rows.exposures > 0))
+            rounds = rows.starts.searchsorted(clicks, "right") - 1
+            items, amounts = listed[rows.codes[clicks]], rows.amounts[clicks]
+            earnings.apply(earnings.plan_clicks(items, amounts, rounds, rows.log_decays[rounds]))
 
     def unknown_items(self, most: int) -> list[Any]:
         """After learning: some of the items that the catalogue lacks."""
@@ -74,6 +84,9 @@ class Rows(Struct):
     codes: Ints  # (rows,) items, numbered within the batch
     clicked: Flags  # (rows,)
     displayed: Flags  # (rows,)
+    amounts: Floats  # (rows,) what each earned, or empty if the log does not say
+    base_ranks: Floats  # (rows,) with 0 for none, or empty if the log has none
+    log_decays: Floats  # (rankings,) the engine's, as each came to be learned
     positions: Ints  # (codes,) among the catalogue's candidates, or `UNLISTED`
     latest: Ints  # (codes,) the last row of each that was kept
     exposures: Floats  # (rows,) 0 where a row teaches nothing
@@ -104,6 +117,9 @@ class Rows(Struct):
             codes=codes,
             clicked=np.array(frame["clicked"], np.uint8),
             displayed=np.array(displayed, np.uint8),
+            amounts=_numbers(frame, EARNED),
+            base_ranks=_numbers(frame, BASE_RANK),
+            log_decays=np.zeros(len(starts) - 1),
             positions=np.zeros(items, np.int64),
             latest=np.full(items, -1),
             exposures=np.zeros(frame.height),
@@ -152,6 +168,10 @@ class Rows(Struct):
                 # Logs often have one row for the display and another for the click.
                 self.clicked[first] |= self.clicked[row]
                 self.displayed[first] |= self.displayed[row]
+                if self.amounts.size:
+                    self.amounts[first] = max(self.amounts[first], self.amounts[row])
+                if self.base_ranks.size and self.base_ranks[first] == 0:
+                    self.base_ranks[first] = self.base_ranks[row]
                 if self.slots[row] == self.slots[row - 1]:
                     self.repeated_rows += 1
                 else:
@@ -175,7 +195,24 @@ class Rows(Struct):
                     )
             # An empty context is given too, or else the last call's would still apply.
             self.contexts.give(self.context_codes[rankings[i]], engine.visit)
+            if self.base_ranks.size:
+                self._give_base_ranks(rankings[i], engine.visit)
+            self.log_decays[rankings[i]] = engine.log_decay
             engine.learn(users[i])
             if dropped[i] != NOBODY:
                 engine.forget(dropped[i], True)
         return int(rankings.size)
+
+    @kernel
+    def _give_base_ranks(self, ranking: int, visit: Visit) -> None:
+        slot = 0
+        for row in range(self.starts[ranking], self.starts[ranking + 1]):
+            if self.base_ranks[row] > 0:
+                visit.has_base_ranks = 1
+            if self.exposures[row] > 0:
+                visit.base_ranks[slot] = self.base_ranks[row]
+                slot += 1
+
+
+def _numbers(frame: pl.DataFrame, name: str) -> Floats:
+    return np.array(frame[name].fill_null(0) if name in frame.columns else (), np.float64)

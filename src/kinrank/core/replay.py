@@ -2,11 +2,14 @@
 
 import threading
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from kinrank.core.log_batch import LogBatch
 from kinrank.core.ranker_core import RankerCore
+from kinrank.inputs.context import field_key
+from kinrank.inputs.formats.source import listed
 from kinrank.inputs.tables.log import read_log
 
 USED = ("rankings", "rows", "examined", "clicks")
@@ -18,6 +21,19 @@ SET_ASIDE = {
     "beyond_weights": "in positions that have no weight",
 }
 _LACKING = {"ranking_id": "each row counts as a list of one", "user": "every visitor is anonymous"}
+
+
+def lacking_field(core: RankerCore, fields: Sequence[str]) -> str | None:
+    """A warning, if the policy goes by a field that is not among those of a log's context."""
+    field = core.settings.policy._context_field
+    if field is None or field_key(field) in map(field_key, fields):
+        return None
+    found = f"the log's context has only {listed(fields)}" if fields else "the log has no context"
+    return (
+        f"The policy goes by the context field {field!r}, but {found}, so it treats all lists "
+        f"alike. Correct by, or name the column: context={field!r} in read_log, or --context on "
+        "the command line."
+    )
 
 
 def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
@@ -34,7 +50,9 @@ def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
             )
     if log._context and not core.uses_context:
         core.warn_of_unused_context()
-        log = log._without_context()
+    if core.warns_of_context and (lack := lacking_field(core, list(log._context))):
+        warnings.warn(lack, stacklevel=3)
+    log = log._for_learning(core.uses_context)
 
     def learn(batch: LogBatch) -> None:
         with lock:

@@ -110,6 +110,11 @@ class Policy(ABC):
         return False
 
     @property
+    def _context_field(self) -> str | None:
+        """The one field of the context that the policy was told to go by, if any."""
+        return None
+
+    @property
     def _max_repeats(self) -> int | None:
         """The limit that applies where the ranker sets none."""
         return None

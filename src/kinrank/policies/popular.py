@@ -71,6 +71,10 @@ class Popular(Policy):
         return self.by is not None
 
     @property
+    def _context_field(self) -> str | None:
+        return self.by
+
+    @property
     def _max_repeats(self) -> int | None:
         return self.max_repeats
 
