@@ -89,3 +89,26 @@ def test_a_target_may_have_nothing_left_for_some_users_but_not_for_all():
     assert report.low < (1 - 0.95**2) / 2 < report.high
     with pytest.raises(ValueError, match="hide_clicked hides them all"):
         kinrank.evaluate(log.filter(user=0), ranker)
+
+
+@pytest.mark.parametrize(
+    ("limits", "cause"),
+    [({"hide_clicked": True}, "hide_clicked now hides"), ({"max_repeats": 1}, "max_repeats now")],
+)
+def test_a_limit_is_named_when_the_target_has_learned_the_log(limits, cause):
+    log, ranker = (
+        uniform(600, tastes=TASTES.repeat(100, axis=0)),
+        Ranker(range(6), Popular(), **limits),
+    )
+    ranker.learn(log)
+    for report in (judged(log, ranker), judged(log, {"it": ranker}, kinrank.compare)):
+        assert says(report, cause)
+        assert not says(report, "likely too high")
+    assert says(judged(log.drop("user"), ranker), "likely too high")
+
+
+def test_a_field_that_the_log_lacks_is_named_once():
+    log, target = by_page(uniform(500), pl.lit("ann")), Ranker(range(6), Popular(by="device"))
+    for report in (judged(log, target), judged(log, {"it": target}, kinrank.compare, train=0.5)):
+        words = "'device', but the log's context has only 'page'"
+        assert sum(words in warning for warning in report.warnings) == 1

@@ -20,14 +20,14 @@ LARGEST_SHARE = 0.5
 def logger_is_adaptive(lists: Lists) -> bool:
     """Whether the logging policy changed during the log.
 
-    Under one fixed policy, the propensities of the different items that a group saw in the top slot
-    cannot add up to more than 1.
+    Under one fixed policy, the propensities of the different items that a group saw in the first
+    slot that is not pinned cannot add up to more than 1.
     """
     if lists.chance is None or not lists.randomised:
         return False
-    tops = pl.DataFrame(
-        {"group": lists.group, "item": lists.item[lists.top], "chance": lists.chance[lists.top]}
-    )
+    rows = lists.first_free
+    groups = lists.group[lists.list_of_row[rows]]
+    tops = pl.DataFrame({"group": groups, "item": lists.item[rows], "chance": lists.chance[rows]})
     totals = tops.group_by("group", "item").max().group_by("group").agg(pl.sum("chance"))
     return bool((totals["chance"] > MAX_PROPENSITY_SUM).any())
 

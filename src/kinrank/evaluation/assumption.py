@@ -4,6 +4,8 @@ This is the Cochran–Mantel–Haenszel test of slot against click. A stratum is
 of one item in one context. Examinations are pooled by item instead if they are the only one in
 their stratum, or if their user is anonymous or has too few lists. Pooled examinations are weighted
 by inverse propensity, since the logging policy puts an item higher for the users who like it.
+A pinned item never changes its slot, and so is left out. Lists with different slots pinned are
+pooled apart, or else the slots would stand for different visitors.
 """
 
 from typing import NamedTuple
@@ -47,7 +49,7 @@ class CascadeCheck(NamedTuple):
 
 
 def check_cascade(lists: Lists) -> CascadeCheck:
-    rows = np.flatnonzero(lists.examined)
+    rows = np.flatnonzero(lists.examined & ~lists.pinned)
     strata, weights, pooled = _strata(lists, rows)
     clicked, groups = lists.clicked[rows], np.minimum(lists.depth[rows], GROUPS - 1)
     # Only a stratum with both a click and a miss carries information about the slots.
@@ -83,6 +85,11 @@ def _strata(lists: Lists, rows: Ints) -> tuple[Ints, Floats, Mask]:
     """For each row: its stratum, its weight, and whether it was pooled by item."""
     owners, items, size = lists.group[lists.list_of_row[rows]], lists.item[rows], len(lists.items)
     pairs = pl.Series(owners * size + items).rank("dense").to_numpy().astype(np.int64)
+    if lists.pinned.any():
+        layouts = lists.total(lists.pinned * 2.0 ** np.minimum(lists.depth, GROUPS - 1))
+        keys = layouts.astype(np.int64)[lists.list_of_row[rows]] * size + items
+        distinct, items = np.unique(keys, return_inverse=True)
+        size = len(distinct)
     enough = groups_with_enough_lists(lists, MIN_USER_LISTS)
     pooled = (np.bincount(pairs)[pairs] < 2) | ~enough[owners]
     weights = lists.weight[rows] * pooled
@@ -98,11 +105,12 @@ def _depletion(lists: Lists) -> Floats:
     An item that is shown in a higher slot cannot appear in this one, and no weight corrects for
     that. A good logging policy puts the best items at the top, which leaves the worse ones below.
     """
-    if not lists.randomised or lists.propensity is None:
+    tops = lists.first_free[lists.examined[lists.first_free]]
+    if not lists.randomised or lists.propensity is None or not tops.size:
         return np.zeros(GROUPS)
-    weights, depths = lists.weight[lists.top], np.arange(GROUPS)
-    items, attraction = weights.mean(), np.mean(weights * lists.clicked[lists.top])
-    clicks = sums(lists.depth, lists.first_click, GROUPS)
+    weights, depths = lists.weight[tops], np.arange(GROUPS)
+    items, attraction = weights.mean(), np.mean(weights * lists.clicked[tops])
+    clicks = sums(lists.depth, lists.first_click & ~lists.pinned, GROUPS)
     rates = ratio(clicks, sums(lists.depth, lists.examined, GROUPS))[:GROUPS]
     left = ratio((attraction - (rates.cumsum() - rates)) * items, (items - depths) * attraction)
     return np.asarray(1 - left.clip(0, 1))

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from kinrank.evaluation import reading
-from kinrank.evaluation.evaluate import LEAK, Evaluator
-from kinrank.evaluation.leakage import has_learned
+from kinrank.evaluation.evaluate import Evaluator
+from kinrank.evaluation.leakage import has_learned, leak_warning
 from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
 from kinrank.inputs import checks
@@ -142,13 +142,14 @@ def compare(
         own = []
         if isinstance(target, Ranker):
             if has_learned(target, later):
-                own.append(LEAK)
+                own.append(leak_warning(target, later))
             elif earlier and has_learned(target, earlier):
                 own.append(_TWICE)
             if earlier:
                 target = copy.deepcopy(target)
                 with locked_core(target) as core:
                     uses_context = core.uses_context
+                    core.warns_of_context = False  # The report warns of a missing field.
                 target.learn(earlier.to_polars(uses_context))
         try:
             reports[name] = evaluator.report(target, allowed, own)

@@ -10,7 +10,7 @@ from kinrank.evaluation.estimate import LARGEST_GAP, Estimate
 from kinrank.evaluation.estimators import ips
 from kinrank.evaluation.estimators.cascade import cascade
 from kinrank.evaluation.estimators.doubly_robust import doubly_robust
-from kinrank.evaluation.leakage import has_learned
+from kinrank.evaluation.leakage import has_learned, leak_warning
 from kinrank.evaluation.lists import Lists
 from kinrank.evaluation.report import Report, percent
 from kinrank.inputs.ids import Id
@@ -32,10 +32,6 @@ _BIASED = (
     "Only item-in-position IPS has support. It ignores that a click takes clicks from the slots "
     "below, so it overrates a good target."
 )
-LEAK = (
-    "The target was trained on this log, so its estimate is likely too high. Judge it on later "
-    "lists, or let a new ranker learn from the earlier part: compare with train (--train)."
-)
 
 
 def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -> Report:
@@ -47,7 +43,8 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
             `predict` in each list's context, within its `hide_clicked` and `max_repeats`, and is
             left unchanged. Fixed lists are a mapping of user to ids, in which the key None covers
             everyone else; or one list for all users; or a table or file of `user`, `position` and
-            `item`. k is each logged list's length.
+            `item`. k is each logged list's length. If the log has `rules`, a `Ranker` follows each
+            list's, and fixed lists get its pins.
         candidates: The target may show only these items.
 
     >>> import kinrank, polars as pl
@@ -63,8 +60,10 @@ def evaluate(log: Any, target: Any, *, candidates: Iterable[Id] | None = None) -
     parsed, notes = targets.parse_target("target", target, allowed), list[str]()
     lists = reading.read(read_log(log), notes)
     evaluator = Evaluator(lists, notes)
-    leaked = isinstance(parsed, Ranker) and has_learned(parsed, lists)
-    report = evaluator.report(parsed, allowed, [LEAK] * leaked)
+    own = []
+    if isinstance(parsed, Ranker) and has_learned(parsed, lists):
+        own.append(leak_warning(parsed, lists))
+    report = evaluator.report(parsed, allowed, own)
     for warning in report.warnings:
         warnings.warn(warning, stacklevel=2)
     return report

@@ -33,6 +33,28 @@ def has_learned(ranker: Ranker, lists: Lists) -> bool:
     return ids[0] != "" and _same_ids(sampled, np.array([digest(id) for id in ids]), clicks, shares)
 
 
+def leak_warning(ranker: Ranker, lists: Lists) -> str:
+    """What having learned this log does to a ranker's estimate, and what to do instead."""
+    with locked_core(ranker) as core:
+        settings = core.settings
+    effect = "so its estimate is likely too high"
+    has_users = lists.named[lists.group].any()  # Anonymous visitors have no history.
+    if has_users and settings.hide_clicked:
+        effect = (
+            "and hide_clicked now hides from each user every item that they clicked in it, so its "
+            "estimate is likely far too low"
+        )
+    elif has_users and settings.repeat_limit:
+        effect = (
+            "and max_repeats now holds back from each user the items that they passed over in it, "
+            "so its estimate may be far off in either direction"
+        )
+    return (
+        f"The target was trained on this log, {effect}. Judge it on later lists, or let a new "
+        "ranker learn from the earlier part: compare with train (--train)."
+    )
+
+
 def _same_ids(sampled: Ints, ids: Ints, clicks: Ints, shares: dict[int, float]) -> bool:
     """Whether the sampled lists appear in the log with the same ids and first clicks.
 

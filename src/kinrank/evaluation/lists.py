@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kinrank.core.rules.rules import Rules
 from kinrank.inputs.cells.contexts import unpacked
 from kinrank.inputs.tables.context_columns import header_of
+from kinrank.inputs.tables.shelf_columns import BASE_RANK, EARNED
 from kinrank.kernels.arrays import Floats, Ints
 
 Mask = NDArray[np.bool_]
@@ -20,12 +22,14 @@ Mask = NDArray[np.bool_]
 class Lists:
     """The logged lists. In a log of single slots, each row is a list of one, at any position.
 
-    A group is one user in one context. A target shows a whole group one list, and tastes and the
-    logging policy's choices may differ between groups. Without context, the groups are the users.
+    A group is one user in one context, under one set of rules. A target shows a whole group one
+    list, and tastes and the logging policy's choices may differ between groups. Without context or
+    rules, the groups are the users.
     """
 
     users: list[str | None]  # by group
     contexts: pl.Series  # by group: packed, or null
+    rules: list[Rules]  # by group
     fields: list[str]  # the names in those contexts
     items: list[str]  # by code
     single: bool
@@ -36,6 +40,9 @@ class Lists:
     item: Ints  # (rows,)
     clicked: Mask  # (rows,)
     displayed: Mask  # (rows,) true from the top of a list down to some slot
+    pinned: Mask  # (rows,) whether a rule, and not the logging policy, chose the item
+    earned: Floats | None  # (rows,) NaN for an empty cell
+    base_rank: Floats | None  # (rows,) the same
     propensity: Floats | None  # (rows,) conditional on the slots above; NaN for an empty cell
     slot_propensity: Floats | None  # (rows,) marginal: not conditional on the slots above
 
@@ -59,6 +66,9 @@ class Lists:
             item=self.item[rows],
             clicked=self.clicked[rows],
             displayed=self.displayed[rows],
+            pinned=self.pinned[rows],
+            earned=None if self.earned is None else self.earned[rows],
+            base_rank=None if self.base_rank is None else self.base_rank[rows],
             propensity=None if self.propensity is None else self.propensity[rows],
             slot_propensity=None if self.slot_propensity is None else self.slot_propensity[rows],
         )
@@ -76,6 +86,9 @@ class Lists:
                 "seen": self.displayed,
             }
         )
+        for name, values in ((EARNED, self.earned), (BASE_RANK, self.base_rank)):
+            if values is not None:
+                log = log.with_columns(pl.Series(name, values))
         if with_context and self.fields:
             return log.hstack(unpacked(list(map(header_of, self.fields)), self.contexts)[groups])
         return log
@@ -114,6 +127,13 @@ class Lists:
     def first_click(self) -> Mask:
         """The rows that hold a list's first click, which alone makes it count as clicked."""
         return self.no_click_above & self.clicked
+
+    @cached_property
+    def first_free(self) -> Ints:
+        """Each list's first row that is not pinned, if it has one. Nothing above it is random."""
+        if not self.pinned.any():
+            return self.top
+        return np.flatnonzero(~self.pinned & (self.above(~self.pinned) == 0))
 
     @cached_property
     def named(self) -> Mask:

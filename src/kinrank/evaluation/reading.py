@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinrank.core.rules.rules import NO_RULES
 from kinrank.evaluation.lists import Lists, Mask
+from kinrank.evaluation.logged_rules import with_rules
 from kinrank.inputs.cells.values import factorise
 from kinrank.inputs.tables.context_columns import CONTEXT
 from kinrank.inputs.tables.log import Log
+from kinrank.inputs.tables.shelf_columns import BASE_RANK, EARNED, RULES
 
 CHANCES = ("propensity", "slot_propensity")
 LEAST_CHANCE = 1e-100  # a floor on propensities, so that a squared weight cannot overflow
@@ -18,9 +21,10 @@ MIN_CLICKED_LISTS = 30  # with fewer, a pattern that all clicked lists share may
 
 def read(log: Log, notes: list[str]) -> Lists:
     heads, bodies = [], []
-    for batch in map(_merge_repeats, log._batches()):
-        heads.append(batch.filter("first").select(pl.col(f"^(first|ranking_id|user|{CONTEXT})$")))
-        bodies.append(batch.drop("ranking_id", "user", "timestamp", CONTEXT, strict=False))
+    for batch in map(_merge_repeats, log._batches(tell=notes.append)):
+        shared = pl.col(f"^(first|ranking_id|user|{CONTEXT}|{RULES})$")
+        heads.append(batch.filter("first").select(shared))
+        bodies.append(batch.drop("ranking_id", "user", "timestamp", CONTEXT, RULES, strict=False))
     if not heads:
         raise ValueError(f"{log._source.name} has no rows, so it can judge nothing")
     head, rows = pl.concat(heads), pl.concat(bodies)
@@ -39,6 +43,7 @@ def read(log: Log, notes: list[str]) -> Lists:
     lists = Lists(
         users=users.gather(firsts).cast(pl.String).to_list(),
         contexts=contexts.gather(firsts),
+        rules=[NO_RULES] * len(firsts),
         fields=list(log._context),
         items=list(map(str, items)),
         single=head.height == rows.height and ("ranking_id" not in head or bool(slot.any())),
@@ -49,8 +54,13 @@ def read(log: Log, notes: list[str]) -> Lists:
         item=item,
         clicked=rows["clicked"].to_numpy(),
         displayed=rows["seen"].to_numpy() if "seen" in rows else np.ones(rows.height, bool),
+        pinned=np.zeros(rows.height, bool),
+        earned=rows[EARNED].to_numpy() if EARNED in rows else None,
+        base_rank=rows[BASE_RANK].to_numpy() if BASE_RANK in rows else None,
         **chances,
     )
+    if RULES in head:
+        lists = with_rules(lists, head[RULES], notes)
     # A user who saw or clicked a slot must also have seen the slots above it.
     reached = np.maximum.reduceat(np.where(lists.displayed | lists.clicked, slot, -1), lists.top)
     lists = dataclasses.replace(lists, displayed=slot <= reached[lists.list_of_row])
@@ -99,8 +109,11 @@ def _merge_repeats(batch: pl.DataFrame) -> pl.DataFrame:
     if batch.select(fresh.all()).item():
         return batch
     either = [name for name in ("first", "clicked", "seen") if name in batch.columns]
+    amounts = [name for name in batch.columns if name == EARNED]
     merged = batch.group_by(fresh.cum_sum().alias("row"), maintain_order=True).agg(
-        pl.col(either).any(), pl.exclude(either).drop_nulls().first()
+        pl.col(either).any(),
+        *(pl.max(name) for name in amounts),
+        pl.exclude(either + amounts).drop_nulls().first(),
     )
     return merged.select(batch.columns)
 

@@ -11,7 +11,10 @@ import numpy as np
 import polars as pl
 
 from kinrank.core.ranker_core import RankerCore
+from kinrank.core.replay import lacking_field
+from kinrank.core.rules.rules import NO_RULES, Rules
 from kinrank.evaluation.lists import Lists, Mask
+from kinrank.evaluation.ruled_lists import RuledLists, fixed_list_notes, with_pins
 from kinrank.inputs import checks
 from kinrank.inputs.cells.contexts import tokens_of
 from kinrank.inputs.context import NO_CONTEXT, Context
@@ -29,6 +32,10 @@ _NO_KNOWN_USERS = (
     "The target knows none of the log's users, so it treats all as newcomers. Check that the log "
     "has a user column, and that its ids are written as the target's are."
 )
+_NO_BASE_SCORES = (
+    "The log's requests had base scores, which it does not hold. The target is judged without "
+    "them, and may choose items that were not among a request's candidates."
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,6 +48,7 @@ class TargetLists:
     item: Ints  # (entries,) the item's code in the log, or `NONE` if the log never shows it
     wanted: Ints  # (rows,) the entry for this slot, or `NONE` below the end of the target's list
     shown: Ints  # (rows,) the group's entry that has the logged item, in whichever slot, or `NONE`
+    pinned: Mask  # (entries,) whether a rule puts the item in the group's logged lists too
 
     @cached_property
     def filled(self) -> Mask:
@@ -108,7 +116,10 @@ def align(
     group, start = np.arange(len(size)).repeat(size), np.cumsum(size) - size
     wanted = np.where(lists.slot < size[group_of_row], start[group_of_row] + lists.slot, NONE)
     if not item.size:
-        raise ValueError("the target has no items left to show: hide_clicked hides them all")
+        cause = "hide_clicked hides them all"
+        if any(rules.conditions for rules in lists.rules):
+            cause = "none passes the log's where by its present cells, or hide_clicked hides it"
+        raise ValueError(f"the target has no items left to show: {cause}")
     if short := np.count_nonzero(lists.total(wanted == NONE)):
         notes.append(
             f"The target has too few items for {short:,} of {len(lists):,} {lists.unit}s. "
@@ -119,7 +130,9 @@ def align(
         pl.Series((group * len(codes) + item)[known]), pl.Series(known), default=NONE
     )
     slot = np.arange(len(group)) - start[group]
-    return TargetLists(size, group, slot, item, wanted, shown.cast(pl.Int64).to_numpy())
+    entries, pinned = shown.cast(pl.Int64).to_numpy(), np.zeros(len(item), bool)
+    pinned[entries[lists.pinned & (entries != NONE)]] = True
+    return TargetLists(size, group, slot, item, wanted, entries, pinned)
 
 
 def _parse_list(field: str, items: Any, allowed: set[str] | None) -> list[str]:
@@ -175,7 +188,7 @@ def _fixed(
     notes: list[str],
 ) -> list[list[int]]:
     chosen = []
-    for user, k in zip(lists.users, longest.tolist(), strict=True):
+    for user, rules, k in zip(lists.users, lists.rules, longest.tolist(), strict=True):
         items = target.get(user) or target.get(None, [])
         if k and not items:
             who = "anonymous visitors" if user is None else f"user {checks.show(user)}"
@@ -183,7 +196,9 @@ def _fixed(
                 f"the target has no list for the log's {who}. Add one, or add a list for everyone "
                 "else: under the key None or, in a table, with no user."
             )
+        items = with_pins(items, rules.pins) if rules.pins else items
         chosen.append([codes.get(item, NONE) for item in items[:k]])
+    notes.extend(fixed_list_notes(lists))
     notes.extend(_unrecognised({user for user in target if user is not None}, lists))
     return chosen
 
@@ -196,7 +211,7 @@ def _best(
     codes: dict[str, int],
     notes: list[str],
 ) -> list[list[int]]:
-    """Each group's top items by `predict`, within the limits that its user's history sets."""
+    """Each group's top items by `predict`, within its rules and its user's history's limits."""
     with locked_core(ranker) as core:
         positions = np.arange(core.item_count)
         if candidates is not None:
@@ -206,12 +221,28 @@ def _best(
         code = np.array([codes.get(str(id), NONE) for id in core.item_ids()])[positions]
         chosen: list[list[int]] = [[] for _ in lists.users]
         k, indifferent = int(longest.max()), True
+        ruled = RuledLists(core, candidates)
         for user, context, groups in _requests(core, lists, np.flatnonzero(longest)):
+            plain, answers = [], dict[tuple[Rules, int], list[int]]()
+            for group in groups:
+                if lists.rules[group] == NO_RULES:
+                    plain.append(group)
+                    continue
+                if (asked := (lists.rules[group], longest.item(group))) not in answers:
+                    answers[asked] = [codes.get(i, NONE) for i in ruled.best(user, context, *asked)]
+                chosen[group] = answers[asked]
+            if not (plain or indifferent):
+                continue
             scores = core.estimates(user, context)[positions]
             top = code[_top_within_limits(scores, k, positions, *core.withheld(user))].tolist()
-            for group in groups:
+            for group in plain:
                 chosen[group] = top[: longest[group]]
             indifferent = indifferent and scores.min() == scores.max()
+        notes.extend(ruled.notes())
+        if lack := lacking_field(core, lists.fields):
+            notes.append(lack)
+        if lists.base_rank is not None and not np.isnan(lists.base_rank).all():
+            notes.append(_NO_BASE_SCORES)
         if core.uses_features or core.settings.keeps_history:
             notes.extend(_unrecognised(core.user_keys(), lists))
     if indifferent and len(positions) > 1:

@@ -10,6 +10,9 @@ gives enough examinations, otherwise by slot, and otherwise all together. A pool
 weighted by inverse propensity, or else the pool would represent only the users to whom the logging
 policy tended to show the item. No estimate is shrunk toward the other items' rate, since the
 target's items were chosen for being better than those.
+
+Pinned entries have pools of their own. A free item's weights add up over all the slots that could
+have shown it, and a pinned item's over one, so a pool of both would underrate the pinned.
 """
 
 from typing import NamedTuple
@@ -81,16 +84,19 @@ def _pools(lists: Lists, target: TargetLists, counts: Ints) -> tuple[Ints, int]:
     pool_of = np.where(alone, np.cumsum(alone) - 1, NONE)
     # Pools are chosen by their expected effective size. Using the weights that each pool actually
     # received would favour the pools that happened to miss the rare, large weights.
-    weights = lists.weight[lists.examined]
-    examined = sums(lists.group, lists.total(lists.examined), len(lists.users))
-    expected = examined[target.group] * (weights.sum() / (weights @ weights))
+    free = lists.examined & ~lists.pinned
+    weights = lists.weight[free]
+    examined = sums(lists.group, lists.total(free), len(lists.users))
+    expected = examined[target.group] * (weights.sum() / (weights @ weights or 1))
+    expected = np.where(target.pinned, counts, expected)
     taken = int(alone.sum())
-    for keys in (target.item + 1, target.slot):
+    for kinds in (target.item + 1, target.slot):
+        keys = 2 * kinds + target.pinned
         left, size = pool_of == NONE, int(keys.max()) + 1
         enough = np.minimum(sums(keys, expected * left, size), sums(keys, counts * left, size))
         numbers = np.where(enough >= MIN_POOL_EXAMINATIONS, taken + np.arange(size), NONE)
         pool_of, taken = np.where(left, numbers[keys], pool_of), taken + size
-    return np.where(pool_of == NONE, taken, pool_of), int(alone.sum())
+    return np.where(pool_of == NONE, taken + target.pinned, pool_of), int(alone.sum())
 
 
 def _list_values(
@@ -105,22 +111,31 @@ def _list_values(
 
 
 def _support(lists: Lists, target: TargetLists, counts: Ints) -> Support:
-    """An entry is covered if its user examined its item, or could have been shown it."""
-    slots = int(target.filled.sum())
+    """An entry is covered if its user examined its item, or could have been shown it.
+
+    Pinned entries and rows are left out, since they say nothing of what else could be shown.
+    """
+    free = ~target.pinned
+    if not (slots := int(target.by_row(free.astype(np.float64)).sum())):
+        return Support(1.0, 0.0)
 
     def lacking(entries: Mask) -> Support:
-        by_row = target.by_row(entries.astype(np.float64))
+        by_row = target.by_row((entries & free).astype(np.float64))
         return Support(1 - float(by_row.sum()) / slots, float(np.mean(lists.total(by_row) > 0)))
 
     direct = lacking(counts == 0)
-    if not lists.randomised or not counts.any():
+    if not lists.randomised or not counts[free].any():
         return direct
-    ours = target.shown != NONE
-    chances = target.size[lists.group][lists.list_of_row]
+    # A cap can bar an item from the lower slots, so only the first free slot is sure to offer it.
+    capped = np.array([bool(rules.caps) for rules in lists.rules])[lists.group]
+    offered = ~lists.pinned & ~capped[lists.list_of_row]
+    offered[lists.first_free] = True
+    ours = (target.shown != NONE) & offered
+    chances = sums(target.group, free, len(target.size))[lists.group][lists.list_of_row]
     if lists.propensity is not None:
         chances = chances - lists.above(ours)
-    drawn = Support.of(lists.total(ours * lists.weight), float(chances.sum()))
-    in_log = sums(lists.item + 1, lists.examined, len(lists.items) + 1) > 0
+    drawn = Support.of(lists.total(ours * lists.weight), float(chances @ offered))
+    in_log = sums(lists.item + 1, lists.examined & ~lists.pinned, len(lists.items) + 1) > 0
     absent = lacking(~in_log[target.item + 1])
     return Support(
         min(absent.coverage, max(direct.coverage, drawn.coverage)),

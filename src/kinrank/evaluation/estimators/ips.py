@@ -21,10 +21,13 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, lists: Lists, target: TargetLists, values: Floats) -> Self:
-        """Summarise the weights by their worst slot, allowing for how many lists have it."""
-        rows_by_depth = [
-            filled for rows in lists.rows_by_depth if (filled := rows[target.filled[rows]]).size
-        ]
+        """Summarise the weights by their worst slot, allowing for how many lists have it.
+
+        A pinned slot agrees with any target, so it counts only if there is no other.
+        """
+        chosen = target.filled & ~(lists.pinned & target.agrees)
+        chosen = chosen if chosen.any() else target.filled
+        rows_by_depth = [own for rows in lists.rows_by_depth if (own := rows[chosen[rows]]).size]
         if not rows_by_depth:
             return cls(values, 0.0, Support(0.0, 1.0))
         shares = np.array([len(rows) for rows in rows_by_depth]) / len(lists)
