@@ -191,3 +191,19 @@ def test_training_learns_amounts_and_a_note_tells_of_base_scores():
     assert new.value == fixed.value
     assert says(new, "base scores")
     assert not says(fixed, "base scores")
+
+
+def test_a_fixed_item_that_where_barred_has_no_support_there():
+    log = shop_log().filter(pl.col("ranking_id") % len(CASES) < 2)
+    assert judged(log, ["a", "b"]).value is None
+    assert judged(log, ["c", "d"]).value == pytest.approx(worth("cd"), abs=0.05)
+
+
+def test_a_log_of_single_slots_follows_its_rules():
+    log = enumerated({"a": 0.5, "b": 0.4, "c": 0.3}, 1).drop("ranking_id", "propensity")
+    pinned = log.filter(item="c").with_columns(slot_propensity=1.0)
+    both = pl.concat(
+        [under(pinned, pin={1: "c"}), under(log.with_columns(pl.col("position") + 1), pin={1: "e"})]
+    )
+    # The pinned slots earn 0.3, and three times as many free ones would have shown a.
+    assert judged(both, knowing()).value == pytest.approx(0.45)

@@ -63,7 +63,10 @@ def by_list(lists: Lists, target: TargetLists, prefixes: Weights) -> tuple[Estim
     weights = prefixes.values[lists.top + lists.length - 1]
     clicked = lists.total(lists.first_click & target.filled)
     earned = weights * clicked
-    facts = effective_size(weights), int(np.count_nonzero(earned)), Support.of(weights, len(lists))
+    # Whole lists' weights can be too noisy to reveal a gap that the slots above show clearly.
+    support = Support.of(weights, len(lists))
+    support = support._replace(gap=max(support.gap, prefixes.support.gap))
+    facts = effective_size(weights), int(np.count_nonzero(earned)), support
     shares = weights / (weights.mean() or 1)
     value = float(earned.sum() / (weights.sum() or 1))
     return mean_of(earned, *facts), Estimate(value, shares * (clicked - value), *facts)
