@@ -166,7 +166,7 @@ class Ranker:
             clicked: An item of the list, several, or None.
             seen: How many slots from the top were displayed; by default all.
             shown: The items that the page really displayed, in order, if it changed the list.
-            earned: What each clicked item brought in, for `rank(value="earned")`.
+            earned: What items brought in, which implies their clicks, for `rank(value="earned")`.
         """
         _check_ranking(ranking)
         plain = clicked is None or (type(clicked) in (int, str) and clicked in ranking.items)

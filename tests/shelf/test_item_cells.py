@@ -74,7 +74,7 @@ def test_ever_changing_cells_do_not_grow_the_index_for_ever():
         ({"sku-1": {"price": 1e20}}, "features must be finite, and at most"),
         ({"sku-1": {"id": "other"}}, "cannot change"),
         ({"sku-1": {"tags": {"a": 1}}}, "must be text"),
-        ({"sku-1": {"margin": float("nan")}}, "must be text"),
+        ({"sku-1": {"margin": float("inf")}}, "must be text"),
         ({"sku-1": 5}, "takes ids with their changed cells"),
     ],
 )

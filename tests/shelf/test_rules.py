@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -128,6 +129,35 @@ def test_cells_match_as_people_write_them(tmp_path):
         assert sorted(ranker.rank(where=where).items) == list(expected), where
 
 
+def test_letters_as_truth_values_and_stray_text_among_decimal_commas(tmp_path):
+    (tmp_path / "feed.csv").write_text("id;stock;sex;m\na;Y;F;1,5\nb;n;N;n/a\nc;t;M;30,5\n")
+    ranker = Ranker(kinrank.read_items(tmp_path / "feed.csv", features=[]))
+    assert set(ranker.rank(where={"stock": {"not": False}}).items) == {"a", "c"}
+    assert ranker.rank(where={"sex": pl.Series(["F"])}).items == ("a",)
+    with pytest.warns(UserWarning, match="'n/a', which are not numbers"):
+        assert ranker.rank(where={"m": {"min": Decimal(2)}}).items == ("c",)
+    with pytest.warns(UserWarning, match="was a number, and '14,5' will count as blank"):
+        ranker.update_items({"a": {"m": "14,5"}})
+
+
+def test_a_later_file_is_read_with_the_first_ones_decimal_mark(tmp_path):
+    (tmp_path / "feed.csv").write_text("id;price\na;39,90\nb;5\n")
+    (tmp_path / "new.csv").write_text("id;price\nc;1.200\n")
+    Ranker(tmp_path / "feed.csv").save(tmp_path / "model")
+    with pytest.raises(ValueError, match="is ambiguous"):
+        kinrank.load(tmp_path / "model").add_items(tmp_path / "new.csv")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "hint"),
+    [({"not": "adult"}, r"put \| between"), ("<30", "Give bounds as"), ("a|b", "as a list")],
+)
+def test_a_condition_that_cannot_match_as_meant_is_pointed_out(wanted, hint):
+    ranker = Ranker(pl.DataFrame({"id": ["a"], "tags": ["gift, adult"]}))
+    with pytest.warns(UserWarning, match=hint):
+        ranker.rank(where={"tags": wanted})
+
+
 def test_a_candidate_outside_the_catalogue_has_blank_cells():
     ranker = Ranker(pl.DataFrame({"id": ["a", "b"], "x": [1, 2], "brand": ["c", "c"]}))
     candidates = {"a": [1], "guest": [3]}
@@ -143,6 +173,7 @@ MISTAKES = [
     ({"where": {"price": {"min": 9, "max": 5}}}, "contradicts itself: min 9 is above max 5"),
     ({"where": {"price": {"min": "cheap"}}}, r"min of where\['price'\] must be a number"),
     ({"where": {"brand": {"min": 1}}}, "where needs numbers, but column 'brand' has cells such"),
+    ({"where": {"brand": True}}, "has a truth value, but the cells are such as"),
     ({"where": {"brand": None}}, r"where\['brand'\] must be text"),
     ({"where": {"brand": [["nested"]]}}, r"where\['brand'\] must be text"),
     ({"where": {"brand": list(range(10_001))}}, "the limit is 10,000"),

@@ -25,7 +25,7 @@ def test_a_like_is_a_high_rating_or_a_click(write, text, threshold, columns):
 
 
 def test_without_ratings_each_row_is_a_like(write):
-    path = write("user,item,rating\n1,a,1\n1,a,1\n2,007,5\n")
+    path = write("user,item,rating\n1,a,1\n1,a,1\n,guests,1\n2,007,5\n")
     likes = read_likes(path, None, {"rating": None})
     assert sorted(likes.rows()) == [("1", "a", True), ("2", "007", True)]
 
@@ -43,7 +43,8 @@ def test_a_column_that_may_tell_likes_from_others_is_pointed_out(write, cells):
         ("1,2\n3,4\n", None, None, "has no header"),
         ("user,item\n1,a\n", 3, None, "threshold is for ratings"),
         ("user,item\n1,a\n", None, {"clicked": "bought"}, "no column 'bought'"),
-        ("user,item\n,a\n", None, None, "line 2.*empty"),
+        ("user,item\n,a\n", None, None, "no row by a known user"),
+        ("user,item\n1,\n", None, None, "line 2.*empty"),
         ("user,item,click\n1,a,0\n", None, None, "no one likes anything"),
         ("user,item,click\n,a,1\n", None, None, "no click by a known user"),
         ("user,item,rating\n1,a,2\n", 3, None, "no rating above"),

@@ -51,9 +51,10 @@ def rank(
         context=_fields(context),
         where=_json("--where", where),
         max_per={
-            c: int(n) if n.isdecimal() else n for c, n in _pairs("--max-per", "brand=2", max_per)
+            c: int(n) if n.isdecimal() else n
+            for c, n in _mapping("--max-per", "brand=2", max_per).items()
         },
-        pin=dict(_pairs("--pin", "1=tea", pin)),
+        pin=_mapping("--pin", "1=tea", pin),
         value=value,
         base_scores=_json("--base-scores", base_scores),
         on_unknown=on_unknown,
@@ -103,6 +104,13 @@ def _json(option: str, text: str | None) -> Any:
         return None if text is None else loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{option} takes JSON, with names in double quotes: {error}") from None
+
+
+def _mapping(option: str, example: str, given: list[str] | None) -> dict[str, str]:
+    pairs = list(_pairs(option, example, given))
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError(f"{option} has two values for one name: {', '.join(given or ())}")
+    return dict(pairs)
 
 
 def _pairs(option: str, example: str, given: list[str] | None) -> Iterator[tuple[str, str]]:

@@ -207,7 +207,7 @@ class Catalog:
         self, vectors: Floats, text: Mapping[str, Sequence[str]]
     ) -> dict[str, Sequence[str]]:
         """The text, and the cells of any category that it lacks, as the features tell them."""
-        _, _, categories, names = self.reading or Reading("", [], [], [])
+        _, _, categories, names, _ = self.reading or Reading("", [], [], [])
         lacking = [name for name in categories if fold(name) not in map(fold, text)]
         return {**category_cells(lacking, names, vectors), **text}
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -46,11 +45,11 @@ class Feedback(NamedTuple):
         keys = list(map(str, self.items))
         displayed = len(keys) if seen is None else checks.whole("seen", seen, 0, len(keys))
         clicks = set()
-        for item in () if clicked is None else one_or_many("clicked", clicked):
+        amounts = {} if earned is None else _amounts(earned)
+        for item in [*(() if clicked is None else one_or_many("clicked", clicked)), *amounts]:
             if (key := key_of("clicked", item)) not in keys:
                 raise ValueError(f"clicked item {checks.show(item)} is not in the ranking")
             clicks.add(keys.index(key))
-        amounts = {} if earned is None else _amounts(earned, {keys[slot] for slot in clicks})
         return self._replace(clicks=sorted(clicks), displayed=displayed, earned=amounts)
 
     def rearranged(self, shown: object, catalog: Catalog, dim: int, field: str = "shown") -> Self:
@@ -129,16 +128,13 @@ def _distinct(field: str, items: Iterable[object]) -> list[str]:
     return keys
 
 
-def _amounts(earned: object, clicked: set[str]) -> dict[str, float]:
-    if not isinstance(earned, Mapping):
-        raise ValueError(f"earned must map clicked ids to amounts, not {checks.show(earned)}")
-    amounts = {}
-    for item, amount in earned.items():
-        if (key := key_of("an item of earned", item)) not in clicked:
-            raise ValueError(f"earned has the item {checks.show(item)}, which was not clicked")
-        amount = float(amount) if isinstance(amount, Decimal) else amount
-        amounts[key] = checks.number(f"earned[{checks.show(item)}]", amount, 0, LARGEST_AMOUNT)
-    return amounts
+def _amounts(earned: object) -> dict[str, float]:
+    return {
+        key_of("an item of earned", item): checks.number(
+            f"earned[{checks.show(item)}]", amount, 0, LARGEST_AMOUNT
+        )
+        for item, amount in checks.pairs("earned", earned, "clicked ids to amounts")
+    }
 
 
 class Receipt(NamedTuple):

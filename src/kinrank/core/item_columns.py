@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from kinrank.inputs import checks
-from kinrank.inputs.labels import cell_text, fold, label_key, labels_of
+from kinrank.inputs.labels import FALSE_KEYS, TRUE_KEYS, cell_text, fold, label_key, labels_of
 from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Flags, Floats, Ints, Links, grown
 
@@ -34,6 +34,7 @@ class LabelIndex:
         self.labels: list[frozenset[str]] = [frozenset()]  # by code, each as `label_key` gives it
         self._code_of: dict[str | float, int] = {"": 0}
         self._codes_with: dict[str, list[int]] = {}  # by label
+        self._with_commas: dict[str, str] = {}  # a label, under each of its parts between commas
 
     def put(self, rows: Ints, cells: Cells, count: int) -> None:
         self.codes = grown(self.codes, count + 1)
@@ -42,11 +43,32 @@ class LabelIndex:
             self.labels.append(labels)
             for label in labels:
                 self._codes_with.setdefault(label, []).append(code)
+                for part in label.split(",") if "," in label else ():
+                    self._with_commas[part.strip()] = label
             self._code_of[cell] = code
         self.codes[rows] = [self._code_of[cell] for cell in cells]
 
     def labels_at(self, row: int) -> frozenset[str]:
         return self.labels[self.codes.item(row)]
+
+    def check(self, field: str, labels: frozenset[str]) -> None:
+        """Point out a condition that cannot mean what it seems to."""
+        known = self._codes_with
+        is_truth = labels >= TRUE_KEYS or labels >= FALSE_KEYS
+        if is_truth and known and not any(key in known for key in TRUE_KEYS | FALSE_KEYS):
+            example = checks.show(next(iter(known)))
+            raise ValueError(f"{field} has a truth value, but the cells are such as {example}")
+        for label in labels:
+            if label not in known and (label.startswith(("<", ">")) or "|" in label):
+                warn(
+                    f"{field} has {checks.show(label)}, which no cell has. Give bounds as "
+                    "{'min': …, 'max': …}, and several values as a list."
+                )
+            if label in self._with_commas:
+                warn(
+                    f"{field} does not match {checks.show(self._with_commas[label])}, which is one "
+                    "value. If it is several, put | between them."
+                )
 
     def having(self, labels: Iterable[str]) -> Flags:
         """A flag for each code, which is set if its cell has any of these labels."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -46,7 +47,9 @@ def updated_items(catalog: Catalog, changes: Any, room: int) -> Listing:
                 raise ValueError(f"{field} cannot change; add a new item, and remove this one")
             if name not in text:
                 text[name] = list(columns.cells(name, rows))
-            text[name][place] = _text(field, value)
+            old, text[name][place] = text[name][place], (new := _text(field, value))
+            if new and math.isnan(to_number(new)) and not math.isnan(to_number(old)):
+                warn(f"{field} was a number, and {checks.show(new)} will count as blank.")
             tagged += [(place, name)] * (name in reading.categories)
     names, vectors = _with_labels(reading.names, vectors, tagged, text, room)
     grown = catalog.reading and reading._replace(names=names)
@@ -73,9 +76,11 @@ def _numbers(field: str, value: Any, count: int) -> list[float]:
 
 
 def _text(field: str, value: Any) -> str:
+    if isinstance(value, float) and math.isnan(value):  # pandas marks an empty cell with NaN
+        return ""
     is_list = isinstance(value, list | tuple | set)
     for part in value if is_list else [value]:
-        is_number = isinstance(part, Real | np.bool_) and not math.isnan(to_number(part))
+        is_number = isinstance(part, Real | Decimal | np.bool_) and not math.isnan(to_number(part))
         if not (is_number or isinstance(part, str | None)):
             raise ValueError(
                 f"{field} must be text, a truth value, a finite number, a list of those or None, "

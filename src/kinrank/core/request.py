@@ -65,10 +65,8 @@ class Request:
 
 
 def _base_scores(given: Any) -> dict[Id, float]:
-    if not isinstance(given, Mapping):
-        raise ValueError(f"base_scores must map ids to numbers, not {checks.show(given)}")
     scores = {}
-    for item, score in given.items():
+    for item, score in checks.pairs("base_scores", given, "ids to numbers"):
         if not (type(score) is float and math.isfinite(score)):
             score = checks.number(f"base_scores[{checks.show(item)}]", score, -1e308, 1e308)
         scores[as_id("an id in base_scores", item)] = score

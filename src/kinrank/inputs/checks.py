@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -27,6 +28,8 @@ def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
+    if isinstance(value, np.floating | Decimal):
+        value = float(value)
     real = isinstance(value, Real) and not isinstance(value, bool)
     if not real or not low <= value <= high:
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {show(value)}")
@@ -37,6 +40,13 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {show(value)}")
     return bool(value)
+
+
+def pairs(name: str, value: Any, what: str) -> list[tuple[Any, Any]]:
+    """The entries of a mapping, or of a pandas Series."""
+    if not hasattr(value, "items") or hasattr(value, "columns"):
+        raise ValueError(f"{name} must map {what}, not {show(value)}")
+    return list(value.items())
 
 
 def named(name: str, value: object, kinds: Mapping[str, Kind]) -> Kind:

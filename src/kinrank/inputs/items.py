@@ -23,6 +23,7 @@ class Reading(NamedTuple):
     features: list[str]  # columns
     categories: list[str]  # columns
     names: list[str]  # of the features that came of them
+    decimal_mark: str | None = None
 
 
 class Listing(NamedTuple):
@@ -71,12 +72,12 @@ def _is_table(items: Any) -> bool:
 
 
 def _read(source: Any, like: Reading | None, room: int) -> Listing:
-    from kinrank.inputs.tables.items import Items, read_items
+    from kinrank.inputs.tables.items import Items, read_with_mark
 
     items = source
     if not isinstance(source, Items):
-        key, features, categories, _ = like or (None,) * 4
-        items = read_items(source, id=key, features=features, categories=categories)
+        key, features, categories, _, mark = like or (None,) * 5
+        items = read_with_mark(source, key, features, categories, mark)
     ids, roles = _distinct("items", items.ids), items._roles
     text = {**items.text, **items._numerals}
     if like:
@@ -87,8 +88,8 @@ def _read(source: Any, like: Reading | None, room: int) -> Listing:
         return Listing(ids, vectors, like._replace(names=names), text)
     reading = None
     if "id" in roles:
-        columns = (roles["features"], roles["categories"], items.feature_names)
-        reading = Reading(roles["id"][0], *map(list, columns))
+        columns = list(roles["features"]), list(roles["categories"]), list(items.feature_names)
+        reading = Reading(roles["id"][0], *columns, items._decimal_mark)
     return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, text)
 
 

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+# The keys that True and False match. As text, these letters may mean something else.
+TRUE_KEYS, FALSE_KEYS = frozenset("1yt"), frozenset("0nf")
 _DECIMAL = re.compile(r"-?[0-9]+[.][0-9]*")
 
 

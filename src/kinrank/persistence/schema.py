@@ -47,6 +47,7 @@ def to_contents(state: State) -> Contents:
                 "features": reading.features,
                 "categories": reading.categories,
                 "feature_names": reading.names,
+                "decimal_mark": reading.decimal_mark,
             },
             "text": catalog.text,
         },
@@ -130,8 +131,12 @@ def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogS
     require(np.bincount(order).max() == 1, "items/order has a row twice")
     reading = None
     if columns := items["columns"]:
-        lists = columns["features"], columns["categories"], columns["feature_names"]
-        reading = Reading(str(columns["id"]), *([str(name) for name in each] for each in lists))
+        features, categories, names = (
+            list(map(str, columns[role])) for role in ("features", "categories", "feature_names")
+        )
+        mark = columns.get("decimal_mark")
+        require(mark in (None, ".", ","), "the decimal mark must be a point or a comma")
+        reading = Reading(str(columns["id"]), features, categories, names, mark)
         require(len(reading.names) == vectors.shape[1], "each feature must have one name")
     text = {name: list(map(str, cells)) for name, cells in items["text"].items()}
     require(all(len(cells) == len(ids) for cells in text.values()), "a column lacks some rows")

@@ -1,7 +1,9 @@
 """A request's `where`, `max_per`, `pin` and `value`, checked as far as needs no catalogue."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id, as_id
-from kinrank.inputs.labels import cell_text, label_key
+from kinrank.inputs.labels import FALSE_KEYS, TRUE_KEYS, cell_text, label_key
 
 MOST_COLUMNS = 64  # in `where`, and in `max_per`
 MOST_VALUES = 10_000  # for one column
@@ -84,16 +86,22 @@ def _bound(field: str, value: Any) -> float:
 
 
 def _labels(field: str, given: Any) -> frozenset[str]:
-    values = list(given) if isinstance(given, list | tuple | set | np.ndarray) else [given]
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
+    values = list(itertools.islice(given, MOST_VALUES + 1)) if is_many else [given]
     if len(values) > MOST_VALUES:
-        raise ValueError(f"{field} has {len(values):,} values; the limit is {MOST_VALUES:,}")
+        raise ValueError(f"{field} has too many values; the limit is {MOST_VALUES:,}")
+    labels: set[str] = set()
     for value in values:
-        if not isinstance(value, str | Real | np.bool_) or value != value:
+        if not isinstance(value, str | Real | Decimal | np.bool_) or value != value:
             raise ValueError(
                 f"{field} must be text, a truth value, a number or a list of those, "
                 f"not {checks.show(value)}"
             )
-    return frozenset(label_key(cell_text(value)) for value in values)
+        if isinstance(value, bool | np.bool_):
+            labels |= TRUE_KEYS if value else FALSE_KEYS
+        else:
+            labels.add(label_key(cell_text(value)))
+    return frozenset(labels)
 
 
 def _pins(given: Any, k: int) -> tuple[tuple[int, Id], ...]:

@@ -67,6 +67,7 @@ class _Filter:
         self._codes = None
         if any_of is not None or none_of:
             index = columns.labels("where", column)
+            index.check(f"where[{column!r}]", none_of if any_of is None else any_of)
             self._codes = index.codes
             self._barred = index.having(none_of if any_of is None else any_of)
             self._barred ^= any_of is not None

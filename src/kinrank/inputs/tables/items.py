@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinrank.inputs.cells.numbers import decimal_mark, to_numbers
+from kinrank.inputs.cells.numbers import decimal_mark, look_numeric, to_numbers
 from kinrank.inputs.cells.values import plain_ids, to_whole_ids
 from kinrank.inputs.formats.header import column_names
 from kinrank.inputs.formats.opening import open_source
@@ -48,6 +48,7 @@ class Items:
     _roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Those columns of `text` that hold numbers, written with a decimal point and no groups.
     _numerals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    _decimal_mark: str | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -161,6 +162,17 @@ def read_items(
     >>> items.vectors.tolist()
     [[2.5, 1.0, 0.0, 1.0], [4.0, 0.0, 1.0, 0.0]]
     """
+    return read_with_mark(source, id, features, categories, None)
+
+
+def read_with_mark(
+    source: object,
+    id: str | None,
+    features: str | Iterable[str] | None,
+    categories: str | Iterable[str] | None,
+    usual_mark: str | None,
+) -> Items:
+    """`read_items`, with the decimal mark to assume if the table itself shows none."""
     if not isinstance(id, str | None):
         raise ValueError(f"id must be a column's name, not {shown(id)}.")
     numeric = column_names("features", features)
@@ -189,6 +201,7 @@ def read_items(
     else:
         kinds = {number: kind_of(columns[number]) for number in chosen}
     mark = decimal_mark(columns[number] for number in kinds if kinds[number] == "number")
+    mark = mark or usual_mark
 
     names: list[str] = []
     blocks = [np.empty((len(ids), 0))]
@@ -216,7 +229,9 @@ def read_items(
         "unnamed, so not used": [f"column {number + 1}" for number in unused],
     }
     numerals = _numerals([columns[number] for number in others if number not in kinds], mark)
-    return Items(ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles, numerals)
+    return Items(
+        ids, np.ascontiguousarray(np.hstack(blocks)), tuple(names), text, roles, numerals, mark
+    )
 
 
 def _numerals(columns: list[Column], mark: str | None) -> dict[str, tuple[str, ...]]:
@@ -225,9 +240,11 @@ def _numerals(columns: list[Column], mark: str | None) -> dict[str, tuple[str, .
     for column in columns:
         if column.values.dtype == pl.String and kind_of(column) == "number":
             with contextlib.suppress(ValueError):
-                is_plain = column.values.str.contains("^-?[0-9]+$")  # and perhaps a long code
-                numbers = to_numbers(column, mark=mark).cast(pl.String).str.strip_suffix(".0")
-                cells = column.values.zip_with(is_plain, numbers).fill_null("")
+                # Stray text stays as it is, and so do plain digits, which may be a long code.
+                kept = ~look_numeric(column.values) | column.values.str.contains("^-?[0-9]+$")
+                rest = column.with_values(column.values.set(kept.fill_null(False), None))
+                numbers = to_numbers(rest, mark=mark).cast(pl.String).str.strip_suffix(".0")
+                cells = numbers.fill_null(column.values).fill_null("")
                 numerals[column.header] = tuple(cells)
     return numerals
 

@@ -51,21 +51,17 @@ def read_likes(
         read = table.whole(list(numbers.values()), limit=MAX_RATINGS)
         if "clicked" not in numbers and not {"rating", "clicked"} & set(columns or ()):
             _warn_of_unread_verdicts(table, set(numbers.values()))
-        if "clicked" in numbers:  # A log's anonymous visitors are not people with tastes.
-            named = read[0].values.is_not_null()
-            read = [
-                replace(
-                    column, values=column.values.filter(named), records=column.records.filter(named)
-                )
-                for column in read
-            ]
+        named = read[0].values.is_not_null()  # Guests are not people with known tastes.
+        read = [
+            replace(c, values=c.values.filter(named), records=c.records.filter(named)) for c in read
+        ]
         user, item, *clicked = read
         ids = {"user": to_whole_ids(user), "item": to_whole_ids(item)}
         rows = pl.DataFrame(ids).cast(pl.String)
         rows = rows.with_columns(liked=to_booleans(clicked[0]) if clicked else True)
         pairs, lack = (
             rows.group_by("user", "item").agg(pl.col("liked").any()),
-            "no click by a known user",
+            f"no {'click' if clicked else 'row'} by a known user",
         )
     if not pairs["liked"].any():
         raise ValueError(f"{table.name} has {lack}, so no one likes anything.")
@@ -84,7 +80,8 @@ def _warn_of_unread_verdicts(table: Source, used: set[int]) -> None:
             warn(
                 f"Every row of {table.name} counts as a like, whatever its {shown(column.header)}. "
                 "If that column tells likes from others, name it in columns or --columns, as "
-                "`rating` or `clicked`. If not, map `rating` to nothing."
+                "`rating` or `clicked`. If not, say so with columns={'rating': None}, "
+                "or --columns rating=."
             )
             return
 
