@@ -103,7 +103,7 @@ def ablation(runs=4):
 
 def papers(runs=60):
     for world in (kinrank.worlds.ClusteredUsers(), kinrank.worlds.LowClick()):
-        rival = best_of(world, shelves.C4TS, runs=6, seed=traffic.TUNING_SEED)
+        rival = best_of(world, shelves.C4TS, runs=20, seed=traffic.TUNING_SEED)
         ours, theirs = (
             measure(world, p, runs, column="regret") for p in (kinrank.FactorTS(), rival)
         )

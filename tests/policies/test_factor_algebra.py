@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from kinrank import FactorTS, PositionBased, Ranker, Ranking
 from kinrank.policies.factor.priors import LOG_SCALE_VARIANCE, STARTING_LOGIT, Priors
 
 PRIORS = Priors()
 VECTOR, BIAS, FEATURES, ITEMS = range(4)
+KNOTS = np.arange(-9, 5.1, 0.5)
 
 
 class Weight:
@@ -85,14 +86,20 @@ class Reference:
             pair.gradient = 1.0
             self.scales[value].gradient[ITEMS] = pair.slopes()
 
-        logit = centre + effect.mean + taste @ point + self.repeats.mean @ self.repeats.gradient
-        logit += sum(pair.mean for pair in pairs.values())
-        chance = expit(logit + (0.5 - expit(logit)) * effect.variance)
+        z = centre + effect.mean + taste @ point + self.repeats.mean @ self.repeats.gradient
+        z += sum(pair.mean for pair in pairs.values())
+        chance = expit(z + (0.5 - expit(z)) * effect.variance)
         return chance, [vector, effect, *pairs.values()]
 
     def predict(self, user, context):
         self.read(user, context)
-        return [self.meet(user, context, item)[0] for item in range(len(self.coordinates))]
+        logits = logit([self.meet(user, context, i)[0] for i in range(len(self.coordinates))])
+        exposures, (forecasts, rewards) = self.data["exposures"][0], self.data["clicks"]
+        found, expected = (
+            np.log((n + 15) / (np.maximum(0, exposures - n) + 15)) for n in (rewards, forecasts)
+        )
+        shifts = np.maximum.accumulate(found - expected + 0.8 * KNOTS) - 0.8 * KNOTS
+        return expit(logits + np.interp(logits, KNOTS, shifts))
 
     def learn(self, user, context, observations):
         self.read(user, context)
@@ -100,6 +107,14 @@ class Reference:
         before = self.profiles["user", user].mean[:8]
         for item, exposure, reward in observations:
             chance, own = self.meet(user, context, item)
+            shares = np.maximum(0, 1 - 2 * abs(KNOTS - logit(chance)))
+            for name in ("exposures", "clicks"):
+                self.data[name] = [
+                    (1 - shares * exposure * chance / 500) * n for n in self.data[name]
+                ]
+            self.data["exposures"][0] += shares * exposure
+            self.data["clicks"][0] += shares * exposure * chance
+            self.data["clicks"][1] += shares * reward
             effect_before = own[1].mean
             s = sum(np.sum(w.variance * w.gradient**2) for w in shared + own)
             h = exposure * chance * (1 - chance)

@@ -27,6 +27,7 @@ from kinrank.kernels.hashing import uniform_noise
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.basis import Basis
+from kinrank.policies.factor.calibration import Calibration
 from kinrank.policies.factor.hints import BASE, Hints
 from kinrank.policies.factor.items import EFFECT_COLUMN, Items
 from kinrank.policies.factor.likes import LikeFactors
@@ -66,6 +67,7 @@ class Factor(Model):
     hints: Hints
     pairs: Pairs
     repeats: Repeats
+    calibration: Calibration
     clicks: float = 0.0
     # The rest is work space.
     point: Floats  # an item's vector, 1, and its coordinates
@@ -110,7 +112,8 @@ class Factor(Model):
     def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
         self._logits(visit, candidates, 0.0, scores)
         for j in span(0, candidates.count):
-            scores[j] = _chance(scores[j], visit.work[j])
+            scores[j] = _averaged(scores[j], visit.work[j])
+        self.calibration.to_chances(scores[: candidates.count])
 
     @kernel
     def score_greedily(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
@@ -164,7 +167,8 @@ class Factor(Model):
         logit = prior_mean + departure + dot(profiles.taste, self.point)
         logit += self.pairs.weights.linear_term() + self.repeats.weights.linear_term()
         logit += hints.trust(BASE) * unusual
-        chance = _chance(logit, item.variances[0, EFFECT_COLUMN])
+        logit = _averaged(logit, item.variances[0, EFFECT_COLUMN])
+        chance = 1 / (1 + math.exp(-logit))
 
         groups = (
             profiles.weights,
@@ -188,6 +192,7 @@ class Factor(Model):
         self.items.store(row, prior_mean + hints.trust(BASE) * shift)
         self.pairs.store(visit, row)
         profiles.sum_taste()
+        self.calibration.note(logit, observations.exposures[slot], reward)
         self.clicks += reward
 
     @kernel
@@ -225,6 +230,7 @@ class Factor(Model):
     @kernel
     def decay(self, factor: float) -> None:
         self.clicks *= factor
+        self.calibration.decay(factor)
         self.kalman.inflation /= factor
         if self.kalman.inflation > LARGEST_INFLATION:
             scale, self.kalman.inflation = 1 / self.kalman.inflation, 1.0
@@ -269,6 +275,7 @@ class Factor(Model):
             hints=Hints.over(kalman),
             pairs=Pairs.over(kalman),
             repeats=Repeats.over(kalman, priors),
+            calibration=Calibration.empty(),
             point=np.zeros(VECTOR_LENGTH + basis.dim),
             feature_weights=np.zeros(basis.centre.size),
             vector_change=np.zeros(VECTOR_LENGTH),
@@ -290,11 +297,11 @@ class Factor(Model):
         yield from within("items", self.items.variables(sizes))
         yield from within("hints", self.hints.variables(sizes))
         yield from within("pairs", self.pairs.table.variables("precisions", "informations"))
+        yield from within("calibration", self.calibration.variables())
         yield from within("repeats", table_variables(self.repeats.table))
 
 
 @inlined
-def _chance(logit: float, variance: float) -> float:
-    """The mean of the logistic function over a Gaussian logit, to first order in its variance."""
-    at_mean = 1 / (1 + math.exp(-logit))
-    return 1 / (1 + math.exp(-logit - (0.5 - at_mean) * variance))
+def _averaged(logit: float, variance: float) -> float:
+    """The logit of the mean chance under a Gaussian logit, to first order in its variance."""
+    return logit + (0.5 - 1 / (1 + math.exp(-logit))) * variance
