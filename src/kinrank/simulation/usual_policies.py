@@ -48,7 +48,7 @@ def _for_visitors(world: worlds.Visitors) -> dict[str, Policy | Grid]:
     }
     if world._attributes:
         policies[f"{MOST_POPULAR} by segment"] = Grid(
-            Popular(), by=world._attributes, max_repeats=[2, 4]
+            Popular(), by=world._attributes, max_repeats=[2, 4, 8]
         )
     other = MixtureTS() if world._vectors.shape[1] else Thompson()
     return policies | {type(other).__name__: other}
