@@ -158,7 +158,9 @@ def test_old_open_rankings_teach_what_they_would_have(old, tmp_path):
     assert len(recorded) >= 3
     for name, (rankings, expected) in recorded.items():
         found = facts(old, name, rankings)
-        assert found["predictions"] == pytest.approx(expected["predictions"], abs=1e-9), name
+        # FactorTS works partly in single precision, whose rounding differs between processors.
+        tolerance = 1e-6 if found["settings"]["policy"]["type"] == "FactorTS" else 1e-9
+        assert found["predictions"] == pytest.approx(expected["predictions"], abs=tolerance), name
         assert found["stats"] == expected["stats"]
         assert found["settings"].items() >= expected["settings"].items()
 

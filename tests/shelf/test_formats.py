@@ -63,10 +63,13 @@ def test_an_old_file_opens_and_goes_on_learning(path, saved_again, tmp_path):
     for name, (ranking, expected) in expectations.items():
         if saved_again:
             kinrank.load(tmp_path / name).save(tmp_path / name)
-        found = facts(kinrank.load(tmp_path / name), ranking)
+        ranker = kinrank.load(tmp_path / name)
+        # FactorTS works partly in single precision, whose rounding differs between processors.
+        tolerance = 1e-6 if "FactorTS" in repr(ranker) else 1e-9
+        found = facts(ranker, ranking)
         for fact, value in expected.items():
             if fact in ("known", "later"):
-                value = [pytest.approx(dict(pairs), abs=1e-9) for pairs in value]
+                value = [pytest.approx(dict(pairs), abs=tolerance) for pairs in value]
                 found[fact] = [dict(pairs) for pairs in found[fact]]
             assert found[fact] == value, (name, fact)
 
