@@ -150,6 +150,14 @@ class Ranking:
         )
 
 
+def explanations_for_json(parts: dict[Id, dict[str, float]]) -> dict[str, dict[str, float | None]]:
+    """What `explain` returned, with ids as text. As in a ranking's JSON, infinity is null."""
+    return {
+        str(item): {name: part if math.isfinite(part) else None for name, part in own.items()}
+        for item, own in parts.items()
+    }
+
+
 def _numbers(name: str, values: Any, count: int, low: float, high: float) -> tuple[float, ...]:
     if len(values) != count:
         raise ValueError(f"it has {count} items, but {len(values)} {name}")

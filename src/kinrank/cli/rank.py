@@ -1,6 +1,5 @@
 """`kinrank rank`."""
 
-import math
 from collections.abc import Iterator
 from json import dumps, loads
 from pathlib import Path
@@ -10,8 +9,8 @@ from typer import Argument, Option
 
 from kinrank.cli.output import print_table, say
 from kinrank.core.request import Request
-from kinrank.inputs.ids import Id
 from kinrank.persistence import model_file
+from kinrank.ranking import explanations_for_json
 
 
 def rank(
@@ -67,7 +66,7 @@ def rank(
         say(f"The model does not know the user {user!r}, and ranks as for a newcomer.")
     if json:
         print(
-            dumps(loads(ranking.to_json()) | {"explanations": _finite(parts)})
+            dumps(loads(ranking.to_json()) | {"explanations": explanations_for_json(parts)})
             if explain
             else ranking.to_json()
         )
@@ -89,14 +88,6 @@ def rank(
                 for item, own in parts.items()
             ),
         )
-
-
-def _finite(parts: dict[Id, dict[str, float]]) -> dict[Id, dict[str, float | None]]:
-    """As in a ranking's JSON, infinity is null."""
-    return {
-        item: {name: part if math.isfinite(part) else None for name, part in own.items()}
-        for item, own in parts.items()
-    }
 
 
 def _json(option: str, text: str | None) -> Any:

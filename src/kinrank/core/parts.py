@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import weakref
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from kinrank.inputs.warning import warn
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.policies.base import Model
 from kinrank.policies.state import Sizes, load_variables
-
-if TYPE_CHECKING:
-    pass
 
 
 class CoreParts:

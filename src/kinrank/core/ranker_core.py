@@ -7,7 +7,7 @@ rank are in `ranking_side.py`, those that learn in `learning_side.py`, and those
 """
 
 from collections.abc import Callable, Iterable, Set
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from kinrank.inputs.items import Listing, Reading
 from kinrank.kernels.arrays import Ints
 from kinrank.kernels.candidates import UNLISTED
 from kinrank.policies.visit import NEWCOMER
-
-if TYPE_CHECKING:
-    pass
 
 
 class RankerCore(RankingSide, LearningSide):

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,10 +20,6 @@ from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.policies.visit import ANONYMOUS
 from kinrank.ranking import Ranking, new_id
-
-if TYPE_CHECKING:
-    pass
-
 
 DEEP = 2**30  # rules can take a list any way down the order of scores
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from kinrank.core.feedback import request_base_ranks, request_vectors
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.request import Request
-from kinrank.ranking import Ranking
+from kinrank.ranking import Ranking, explanations_for_json
 from kinrank.service.shelves.open_ranking import encode
 
 IMPRESSION = "impression"  # the field that marks a list which another system showed
@@ -33,10 +33,7 @@ def serve(
     if request.skips_unknown:
         fields["skipped"] = list(ranking.skipped)
     if explain:
-        fields["explanations"] = {
-            str(item): {name: part if math.isfinite(part) else None for name, part in parts.items()}
-            for item, parts in model.explain(ranking).items()
-        }
+        fields["explanations"] = explanations_for_json(model.explain(ranking))
     return Served(ranking, fields)
 
 
