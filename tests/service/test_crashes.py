@@ -119,9 +119,9 @@ def restarting(server):
     return restart
 
 
-def test_kills_lose_nothing_and_count_nothing_twice(serve, url):
+def test_twenty_kills_lose_nothing_and_count_nothing_twice(serve, url):
     server = serve("--db", url)
-    weather([server], url, [restarting(server)] * 12)
+    weather([server], url, [restarting(server)] * 20)
 
 
 def test_replicas_converge_through_their_own_restarts_and_the_databases(serve, postgres):
