@@ -14,13 +14,16 @@ from kinrank.inputs.formats.excel import open_workbook
 from kinrank.inputs.formats.frames import open_frame, open_parquet
 from kinrank.inputs.formats.header import MAX_COLUMNS
 from kinrank.inputs.formats.jsonlines import open_json_lines
+from kinrank.inputs.formats.options import NO_OPTIONS, FileOptions
 from kinrank.inputs.formats.source import Source, Wanted
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PACKED_STARTS = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 
 
-def open_source(source: object, wanted: Wanted, nested: str | None = None) -> Source:
+def open_source(
+    source: object, wanted: Wanted, nested: str | None = None, options: FileOptions = NO_OPTIONS
+) -> Source:
     """Open a path or a table. The `wanted` names distinguish the header from a title above it.
 
     If the column called `nested` holds objects, a column for each of their fields replaces it.
