@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from kinrank.cli.compiler import saying_when_compiling
 from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
 from kinrank.cli.learn import learn
@@ -14,7 +15,6 @@ from kinrank.cli.rank import rank
 from kinrank.cli.reproduce import reproduce
 from kinrank.cli.serve import serve
 from kinrank.cli.simulate import simulate
-from kinrank.kernels.compiler.jit import saying_when_compiling
 
 app = typer.Typer(
     help="Learn, click by click, which few items to show each user.",
