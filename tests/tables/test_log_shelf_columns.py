@@ -110,3 +110,9 @@ def test_empty_columns_are_presented_but_never_sorted():
     log = read_log(pl.DataFrame(PLAIN | {"earned": None, "base_rank": None, "rules": " "}))
     assert next(log._batches()).columns == [*PLAIN, "first"]
     assert log.to_polars().select("earned", "base_rank", "rules").null_count().row(0) == (4, 4, 4)
+
+
+@pytest.mark.parametrize(("cells", "name"), [([None, "control"], "control"), ([2.0, None], "2")])
+def test_a_ranking_has_one_variant_which_is_text(cells, name):
+    rows = {"ranking_id": 1, "position": [1, 2], "item": ["a", "b"], "clicked": 0, "variant": cells}
+    assert read_log(pl.DataFrame(rows)).to_polars()["variant"].to_list() == [name, name]

@@ -18,7 +18,13 @@ from kinrank.inputs.formats.source import Column, Source, Wanted
 from kinrank.inputs.tables.context_columns import CONTEXT, context_columns, header_of
 from kinrank.inputs.tables.ordering import ID_COLUMNS, in_order
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
-from kinrank.inputs.tables.shelf_columns import RULES, SHELF_SCHEMA, ShelfCells, guessed_columns
+from kinrank.inputs.tables.shelf_columns import (
+    RULES,
+    SHELF_SCHEMA,
+    VARIANT,
+    ShelfCells,
+    guessed_columns,
+)
 from kinrank.inputs.warning import warn
 
 _SCHEMA = pl.Schema(
@@ -104,7 +110,7 @@ class Log:
 
     def _for_learning(self, with_context: bool) -> "Log":
         """The log without the columns that learning has no use for."""
-        numbers = {name: number for name, number in self._numbers.items() if name != RULES}
+        numbers = {name: n for name, n in self._numbers.items() if name not in (RULES, VARIANT)}
         return Log(self._source, numbers, self._context if with_context else None, self._guessed)
 
     def _batches(
@@ -112,8 +118,8 @@ class Log:
     ) -> Iterator[pl.DataFrame]:
         """Like `batches`, except that integer ids are not cast to text, and warnings go to `tell`.
 
-        Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`
-        or `rules` if that column is empty in the whole log.
+        Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`,
+        `rules` or `variant` if that column is empty in the whole log.
         """
         float_ids = set(ID_COLUMNS) & set(self.columns)
         shelf = ShelfCells(self._numbers, self._guessed, tell)
@@ -187,10 +193,11 @@ def read_log(
     `ranking_id`, each row is a ranking of its own. The headers `user_id`, `item_id` and `click` are
     accepted too, and all headers match whatever their case, spaces, hyphens and underscores.
 
-    Three more columns are optional: `earned`, what a clicked row brought in; `base_rank`, the
-    item's rank among the request's base scores; and `rules`, the request's `where`, `max_per`,
-    `pin` and `value` as a JSON object. If one of these holds something else, it is left out with a
-    warning, or refused if `columns` names it.
+    Four more columns are optional: `earned`, what a clicked row brought in; `base_rank`, the
+    item's rank among the request's base scores; `rules`, the request's `where`, `max_per`, `pin`
+    and `value` as a JSON object; and `variant`, the arm of an A/B test that served the ranking. If
+    one of these holds something else, it is left out with a warning, or refused if `columns` names
+    it.
 
     Args:
         source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,
@@ -285,8 +292,8 @@ def _propensities(column: Column) -> pl.Series:
 
 
 def _with_one_request(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give all of a ranking's rows the context, and the rules, of its first row that has any."""
-    for cells in [frame[name] for name in (CONTEXT, RULES) if name in frame.columns]:
+    """Give all of a ranking's rows the context, rules and variant of its first row that has any."""
+    for cells in [frame[name] for name in (CONTEXT, RULES, VARIANT) if name in frame.columns]:
         first = frame["first"].to_numpy()
         rows = np.where(cells.is_null().to_numpy(), frame.height, np.arange(frame.height))
         chosen = np.minimum.reduceat(rows, np.flatnonzero(first))[first.cumsum() - 1]

@@ -1,4 +1,4 @@
-"""A click log's columns `earned`, `base_rank` and `rules`.
+"""A click log's columns `earned`, `base_rank`, `rules` and `variant`.
 
 Another system's log may use these names for something else. So unless the caller has mapped it, a
 column that does not hold what it should is left out with a warning, and the log is still read.
@@ -10,11 +10,17 @@ import polars as pl
 
 from kinrank.inputs.cells.numbers import to_numbers
 from kinrank.inputs.cells.rules import to_rules
+from kinrank.inputs.cells.values import to_ids
 from kinrank.inputs.formats.source import Column, Source, Wanted
 from kinrank.inputs.warning import warn
 
-EARNED, BASE_RANK, RULES = "earned", "base_rank", "rules"
-SHELF_SCHEMA = {EARNED: pl.Float64(), BASE_RANK: pl.Float64(), RULES: pl.String()}
+EARNED, BASE_RANK, RULES, VARIANT = "earned", "base_rank", "rules", "variant"
+SHELF_SCHEMA = {
+    EARNED: pl.Float64(),
+    BASE_RANK: pl.Float64(),
+    RULES: pl.String(),
+    VARIANT: pl.String(),
+}
 LARGEST = 1e15  # amount or rank
 
 
@@ -73,6 +79,9 @@ def _left_out(name: str, error: ValueError) -> str:
 def _converted(name: str, column: Column, clicked: pl.Series) -> pl.Series:
     if name == RULES:
         return to_rules(column)
+    if name == VARIANT:
+        names = column.values.cast(pl.String) if column.values.dtype == pl.Boolean else None
+        return to_ids(column).cast(pl.String) if names is None else names
     if column.values.dtype == pl.Boolean:
         column.refuse(column.values.is_not_null(), "is a truth value. Use a number.")
     numbers = to_numbers(column, fix="Correct it, or leave it empty.")
