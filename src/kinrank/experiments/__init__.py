@@ -1,0 +1,1 @@
+"""The statistics of online experiments, shared by `kinrank.lift` and the service."""
