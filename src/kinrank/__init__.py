@@ -4,40 +4,49 @@ The names in `__all__` are public, and keep working in every later release. All 
 """
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
-
-from kinrank.bandit import Bandit
-from kinrank.core.click_models import Cascade, PositionBased
-from kinrank.policies import (
-    C4TS,
-    KLUCB,
-    UCB1,
-    CascadeLinTS,
-    CascadeLinUCB,
-    CLUBCascade,
-    FactorTS,
-    MixtureTS,
-    Popular,
-    Random,
-    Thompson,
-    TSCascade,
-)
-from kinrank.ranker import Ranker, load
-from kinrank.ranking import Ranking
 
 if TYPE_CHECKING:
     from kinrank import bounds, worlds
+    from kinrank.bandit import Bandit
+    from kinrank.client import Client
+    from kinrank.core.click_models import Cascade, PositionBased
     from kinrank.evaluation.comparison import compare
     from kinrank.evaluation.evaluate import evaluate
+    from kinrank.policies import (
+        C4TS,
+        KLUCB,
+        UCB1,
+        CascadeLinTS,
+        CascadeLinUCB,
+        CLUBCascade,
+        FactorTS,
+        MixtureTS,
+        Popular,
+        Random,
+        Thompson,
+        TSCascade,
+    )
+    from kinrank.ranker import Ranker, load
+    from kinrank.ranking import Ranking
     from kinrank.simulation.comparison import simulate
     from kinrank.simulation.grids import Grid
     from kinrank.tables import read_items, read_log, svd_features
 
-# These load table and plot libraries, so they are imported on first use.
+# Each name is imported on first use, so that a `Client` loads no compiler, and a `Ranker` no table
+# or plot library. A public name that is neither here nor a module is a policy.
 _LAZY = {
+    "Bandit": "kinrank.bandit",
+    "Cascade": "kinrank.core.click_models",
+    "Client": "kinrank.client",
     "Grid": "kinrank.simulation.grids",
+    "PositionBased": "kinrank.core.click_models",
+    "Ranker": "kinrank.ranker",
+    "Ranking": "kinrank.ranking",
     "compare": "kinrank.evaluation.comparison",
     "evaluate": "kinrank.evaluation.evaluate",
+    "load": "kinrank.ranker",
     "read_items": "kinrank.tables",
     "read_log": "kinrank.tables",
     "simulate": "kinrank.simulation.comparison",
@@ -53,6 +62,7 @@ __all__ = [
     "Cascade",
     "CascadeLinTS",
     "CascadeLinUCB",
+    "Client",
     "FactorTS",
     "Grid",
     "MixtureTS",
@@ -76,11 +86,19 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(_LAZY[name]), name)
-    if name in __all__:
+    if name in _LAZY or (name in __all__ and not _is_module(name)):
+        found = getattr(importlib.import_module(_LAZY.get(name, "kinrank.policies")), name)
+        globals()[name] = found  # later uses then cost nothing
+        return found
+    if _is_module(name):
         return importlib.import_module(f"kinrank.{name}")
     raise AttributeError(f"module 'kinrank' has no attribute {name!r}")
+
+
+def _is_module(name: str) -> bool:
+    """Importing `__main__` would run the command, so no private name counts."""
+    is_public = name.isidentifier() and not name.startswith("_")
+    return is_public and importlib.util.find_spec(f"kinrank.{name}") is not None
 
 
 def __dir__() -> list[str]:

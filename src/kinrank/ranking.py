@@ -7,12 +7,9 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from kinrank.inputs import checks
 from kinrank.inputs.context import NO_CONTEXT, Context, Fields, parse_context
 from kinrank.inputs.ids import Id, as_id
-from kinrank.inputs.items import LARGEST_FEATURE
 
 JSON_VERSION = 1
 LONGEST_JSON = 100_000_000
@@ -42,11 +39,13 @@ class Ranking:
         id: Unique across processes, whatever the seed.
         user: Whom it was made for, or None for an anonymous visitor.
         items: The ids to show, best first.
-        scores: The policy's score for each item, exploration included.
+        scores: The policy's score for each item, exploration included. It is empty where a
+            `Client` got none, as for a list that another system made.
         propensities: Each item's chance of its slot, given the slots above and the policy's own
             draw. None unless the ranker has `explore` above 0.
         context: A copy of the request's, or None.
         skipped: The request's unknown or removed ids, which `on_unknown="skip"` ignored.
+        variant: From a `Client`, the variant of the service's experiment. Otherwise None.
 
     >>> import kinrank
     >>> ranking = kinrank.Ranker({"tea": [1.0], "coffee": [2.0]}).rank("ann")
@@ -65,6 +64,7 @@ class Ranking:
     skipped: tuple[Id, ...] = ()
     _base_ranks: tuple[float, ...] = field(default=(), repr=False)  # for each item, if any
     _merges: int = field(default=0, repr=False)  # how many merges of users came before it
+    variant: str | None = None
 
     # The token of the core that made it, the items' rows there, and the parsed context. This is
     # not a field, so that a changed copy does not keep it.
@@ -83,6 +83,7 @@ class Ranking:
         skipped: tuple[Id, ...] = (),
         _base_ranks: tuple[float, ...] = (),
         _merges: int = 0,
+        variant: str | None = None,
     ) -> None:
         # A frozen dataclass's own constructor takes twice as long.
         own = self.__dict__
@@ -92,21 +93,26 @@ class Ranking:
             own["context"] = context
         if skipped or _base_ranks or _merges:
             own["skipped"], own["_base_ranks"], own["_merges"] = skipped, _base_ranks, _merges
+        if variant is not None:
+            own["variant"] = variant
 
     def to_json(self) -> str:
         """Standard JSON, in which an infinite score is null."""
+        scores = [score if math.isfinite(score) else None for score in self.scores]
         fields = {
             "version": JSON_VERSION,
             "id": self.id,
             "user": self.user,
             "items": self.items,
-            "scores": [score if math.isfinite(score) else None for score in self.scores],
+            "scores": scores if scores or not self.items else None,
             "propensities": self.propensities,
             "vectors": base64.b64encode(self._vectors).decode(),
             "unlisted": self._unlisted,
         }
         if self.context is not None:
             fields["context"] = self.context
+        if self.variant is not None:
+            fields["variant"] = self.variant
         optional = {"skipped": self.skipped, "base_ranks": self._base_ranks, "merges": self._merges}
         fields |= {name: value for name, value in optional.items() if value}
         return json.dumps(fields, separators=(",", ":"))
@@ -130,16 +136,16 @@ class Ranking:
         if checks.whole("version", fields["version"], 1) > JSON_VERSION:
             raise ValueError("it comes from a newer kinrank; upgrade this one")
         items = tuple(as_id("each of items", item) for item in fields["items"])
-        scores = [math.inf if score is None else score for score in fields["scores"]]
+        variant = fields.get("variant")
         user, chances, ranks = fields["user"], fields["propensities"], fields.get("base_ranks")
         vectors = base64.b64decode(fields["vectors"], validate=True)
-        if not (np.abs(np.frombuffer(vectors, "<f8")) <= LARGEST_FEATURE).all():
-            raise ValueError(f"vectors must be finite, and at most {LARGEST_FEATURE:g} in size")
+        if vectors:
+            _check_vectors(vectors)
         return cls(
             str(as_id("id", fields["id"])),
             None if user is None else as_id("user", user),
             items,
-            _numbers("scores", scores, len(items), -math.inf, math.inf),
+            scores_from_json(fields["scores"], len(items)),
             None if chances is None else _numbers("propensities", chances, len(items), 0, 1),
             vectors,
             checks.flag("unlisted", fields["unlisted"]),
@@ -147,6 +153,7 @@ class Ranking:
             tuple(as_id("each of skipped", item) for item in fields.get("skipped", ())),
             _numbers("base_ranks", ranks, len(items), 0, 1e15) if ranks else (),
             checks.whole("merges", fields.get("merges", 0), 0),
+            None if variant is None else str(as_id("variant", variant)),
         )
 
 
@@ -156,6 +163,24 @@ def explanations_for_json(parts: dict[Id, dict[str, float]]) -> dict[str, dict[s
         str(item): {name: part if math.isfinite(part) else None for name, part in own.items()}
         for item, own in parts.items()
     }
+
+
+def scores_from_json(given: Any, count: int) -> tuple[float, ...]:
+    """A null score is infinite, and null in place of the list means that there are no scores."""
+    if given is None:
+        return ()
+    scores = [math.inf if score is None else score for score in given]
+    return _numbers("scores", scores, count, -math.inf, math.inf)
+
+
+def _check_vectors(vectors: bytes) -> None:
+    # A client's rankings have no vectors, and so it never loads these.
+    import numpy as np
+
+    from kinrank.inputs.items import LARGEST_FEATURE
+
+    if not (np.abs(np.frombuffer(vectors, "<f8")) <= LARGEST_FEATURE).all():
+        raise ValueError(f"vectors must be finite, and at most {LARGEST_FEATURE:g} in size")
 
 
 def _numbers(name: str, values: Any, count: int, low: float, high: float) -> tuple[float, ...]:

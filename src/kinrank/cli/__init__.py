@@ -11,6 +11,7 @@ from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
 from kinrank.cli.learn import learn
 from kinrank.cli.output import say
+from kinrank.cli.precompile import precompile
 from kinrank.cli.rank import rank
 from kinrank.cli.reproduce import reproduce
 from kinrank.cli.serve import serve
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (learn, rank, evaluate, export, simulate, reproduce):
+for command in (learn, rank, evaluate, export, simulate, reproduce, precompile):
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 

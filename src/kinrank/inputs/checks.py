@@ -2,21 +2,25 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-import numpy as np
-
 Kind = TypeVar("Kind")
 
 
-def show(value: object) -> str:
+def is_numpy(value: object, kind: str) -> bool:
+    """Whether a value has this type of NumPy's. A `Client` checks values without loading NumPy."""
+    return isinstance(value, getattr(sys.modules.get("numpy"), kind, ()))
+
+
+def show(value: Any) -> str:
     """A value as an error message quotes it, cut short if it is long."""
     if isinstance(value, type):
         return f"the class {value.__name__}, without its brackets"
-    return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
+    return reprlib.repr(value.item() if is_numpy(value, "generic") else value)
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
@@ -28,7 +32,7 @@ def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, np.floating | Decimal):
+    if isinstance(value, Decimal) or is_numpy(value, "floating"):
         value = float(value)
     real = isinstance(value, Real) and not isinstance(value, bool)
     if not real or not low <= value <= high:
@@ -37,7 +41,7 @@ def number(name: str, value: Any, low: float, high: float) -> float:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not (isinstance(value, bool) or is_numpy(value, "bool_")):
         raise ValueError(f"{name} must be True or False, not {show(value)}")
     return bool(value)
 

@@ -14,8 +14,6 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kinrank.inputs import checks
 
 Scalar = str | bool | int | float
@@ -86,7 +84,7 @@ def _plain(name: str, value: Any) -> Scalar | list[str] | None:
         return _text(name, value)
     if value is None:
         return None
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, bool) or checks.is_numpy(value, "bool_"):
         return bool(value)
     if isinstance(value, int | float | Real):
         number = int(value) if isinstance(value, int | Integral) else float(value)
