@@ -1,5 +1,6 @@
 """A click log's columns of amounts, base ranks and rules."""
 
+import datetime
 import json
 
 import pandas as pd
@@ -116,3 +117,16 @@ def test_empty_columns_are_presented_but_never_sorted():
 def test_a_ranking_has_one_variant_which_is_text(cells, name):
     rows = {"ranking_id": 1, "position": [1, 2], "item": ["a", "b"], "clicked": 0, "variant": cells}
     assert read_log(pl.DataFrame(rows)).to_polars()["variant"].to_list() == [name, name]
+
+
+@pytest.mark.parametrize("cells", [[True, None], ["yes", " "], [1, None], [1.0, 0.0]])
+def test_open_is_a_truth_value_and_false_where_empty(cells):
+    rows = {"ranking_id": [1, 2], "position": 1, "item": "a", "clicked": 0, "open": cells}
+    assert read_log(pl.DataFrame(rows)).to_polars()["open"].to_list() == [True, False]
+
+
+@pytest.mark.parametrize("cells", [[9.5, None], ["9am", None], [datetime.date(2024, 1, 1), None]])
+def test_a_column_open_that_means_something_else_is_left_out(cells):
+    rows = {"ranking_id": [1, 2], "position": 1, "item": "a", "clicked": 0, "open": cells}
+    with pytest.warns(UserWarning, match="The column open is left out"):
+        assert "open" not in read_log(pl.DataFrame(rows)).to_polars()

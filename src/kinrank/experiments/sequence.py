@@ -17,8 +17,8 @@ from typing import NamedTuple
 from scipy.special import betaincinv, ndtr
 
 # The standard deviation of the mSPRT's normal mixture, on the log of the ratio. Any value is valid.
-# This one makes the interval narrowest at about the time that a lift of 15% is found.
-MIXTURE_SCALE = 0.15
+# This one makes the interval narrowest at about the time that a lift of 20% is found.
+MIXTURE_SCALE = 0.2
 UNBOUNDED = (0.0, math.inf)
 
 

@@ -19,6 +19,7 @@ from kinrank.inputs.tables.context_columns import CONTEXT, context_columns, head
 from kinrank.inputs.tables.ordering import ID_COLUMNS, in_order
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
 from kinrank.inputs.tables.shelf_columns import (
+    OPEN,
     RULES,
     SHELF_SCHEMA,
     VARIANT,
@@ -110,7 +111,8 @@ class Log:
 
     def _for_learning(self, with_context: bool) -> "Log":
         """The log without the columns that learning has no use for."""
-        numbers = {name: n for name, n in self._numbers.items() if name not in (RULES, VARIANT)}
+        unused = RULES, VARIANT, OPEN
+        numbers = {name: n for name, n in self._numbers.items() if name not in unused}
         return Log(self._source, numbers, self._context if with_context else None, self._guessed)
 
     def _batches(
@@ -119,7 +121,7 @@ class Log:
         """Like `batches`, except that integer ids are not cast to text, and warnings go to `tell`.
 
         Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`,
-        `rules` or `variant` if that column is empty in the whole log.
+        `rules`, `variant` or `open` if that column is empty in the whole log.
         """
         float_ids = set(ID_COLUMNS) & set(self.columns)
         shelf = ShelfCells(self._numbers, self._guessed, tell)
@@ -193,11 +195,11 @@ def read_log(
     `ranking_id`, each row is a ranking of its own. The headers `user_id`, `item_id` and `click` are
     accepted too, and all headers match whatever their case, spaces, hyphens and underscores.
 
-    Four more columns are optional: `earned`, what a clicked row brought in; `base_rank`, the
+    Five more columns are optional: `earned`, what a clicked row brought in; `base_rank`, the
     item's rank among the request's base scores; `rules`, the request's `where`, `max_per`, `pin`
-    and `value` as a JSON object; and `variant`, the arm of an A/B test that served the ranking. If
-    one of these holds something else, it is left out with a warning, or refused if `columns` names
-    it.
+    and `value` as a JSON object; `variant`, the arm of an A/B test that served the ranking; and
+    `open`, whether the ranking could still get feedback. If one of these holds something else, it
+    is left out with a warning, or refused if `columns` names it.
 
     Args:
         source: The path of a delimited text, Parquet, JSON Lines or Excel file, or a pandas,

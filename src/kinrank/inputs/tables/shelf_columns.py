@@ -1,4 +1,4 @@
-"""A click log's columns `earned`, `base_rank`, `rules` and `variant`.
+"""A click log's columns `earned`, `base_rank`, `rules`, `variant` and `open`.
 
 Another system's log may use these names for something else. So unless the caller has mapped it, a
 column that does not hold what it should is left out with a warning, and the log is still read.
@@ -10,16 +10,18 @@ import polars as pl
 
 from kinrank.inputs.cells.numbers import to_numbers
 from kinrank.inputs.cells.rules import to_rules
-from kinrank.inputs.cells.values import to_ids
+from kinrank.inputs.cells.values import to_booleans, to_ids
 from kinrank.inputs.formats.source import Column, Source, Wanted
 from kinrank.inputs.warning import warn
 
 EARNED, BASE_RANK, RULES, VARIANT = "earned", "base_rank", "rules", "variant"
+OPEN = "open"
 SHELF_SCHEMA = {
     EARNED: pl.Float64(),
     BASE_RANK: pl.Float64(),
     RULES: pl.String(),
     VARIANT: pl.String(),
+    OPEN: pl.Boolean(),
 }
 LARGEST = 1e15  # amount or rank
 
@@ -79,6 +81,10 @@ def _left_out(name: str, error: ValueError) -> str:
 def _converted(name: str, column: Column, clicked: pl.Series) -> pl.Series:
     if name == RULES:
         return to_rules(column)
+    if name == OPEN:
+        # An empty cell is false, as in the older of two exports that were joined.
+        no = pl.lit(0).cast(column.values.dtype)
+        return to_booleans(column.with_values(column.values.fill_null(no)))
     if name == VARIANT:
         names = column.values.cast(pl.String) if column.values.dtype == pl.Boolean else None
         return to_ids(column).cast(pl.String) if names is None else names
