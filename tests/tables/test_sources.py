@@ -107,7 +107,7 @@ def test_an_error_counts_titles_empty_lines_and_lines_within_cells(write):
         ("x" * 1_000_001, "limited to 1,000,000 characters"),
         ('{"user": 1}\n[1]\n', "line 2: this is not a JSON object"),
         (b"PAR1 cut short", "cannot be read"),
-        (b"PK\x03\x04 cut short", "cannot be read as a workbook"),
+        (b"PK\x03\x04 cut short", "cannot be unpacked"),
         (b"\xd0\xcf\x11\xe0 cut short", "cannot be read as a workbook"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -120,6 +120,7 @@ def test_a_bad_file_gets_a_message_that_names_it_and_the_cause(write, content, m
 def test_what_is_not_one_table_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("ratings.csv", HEADER)
+        archive.writestr("movies.csv", HEADER)
     for source, message in [
         (tmp_path, "is a folder"),
         (tmp_path / "all.zip", "is a zip file of 'ratings.csv'"),

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,24 +17,39 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from kinrank.inputs.formats.header import HEAD_ROWS, Header, find_header
+from kinrank.inputs.formats.copies import Scratch
+from kinrank.inputs.formats.header import HEAD_ROWS, Header, check_names, find_header
 from kinrank.inputs.formats.lines import MAX_LINE, numbered_lines
-from kinrank.inputs.formats.source import BATCH_ROWS, Source, Wanted
+from kinrank.inputs.formats.options import FileOptions
+from kinrank.inputs.formats.quotes import is_row, quotes_are_text, unquoted, whole_lines
+from kinrank.inputs.formats.source import Source, Wanted, gathered
+from kinrank.inputs.warning import warn
 
-SEPARATORS = "\t;,|:"
+# The earlier wins a tie, as the comma does in a file of one column.
+SEPARATORS = (",", "\t", ";", "|", "::", ":")
 BLOCK_BYTES = 2 * MAX_LINE
 
 # In `1, "a"`, the space keeps both parsers from seeing a quoted cell.
 _SPACED_QUOTES = '^ +"(.*)" *$'
+# Both parsers split at one byte, so in a copy of the file this one stands for a longer separator.
+_STAND_IN = "\x1f"
 
 
-def open_delimited(path: Path, name: str, wanted: Wanted) -> Source:
+def open_delimited(
+    path: Path, name: str, wanted: Wanted, options: FileOptions, scratch: Scratch
+) -> Source:
     lines = [line for _, line in islice(numbered_lines(path, name), HEAD_ROWS)]
     if not any(line.strip() for line in lines):
         raise ValueError(f"{name} is empty. It needs a header and some rows.")
-    # The comma comes first so that it wins a tie, as in a file of one column.
-    guesses = [_Guess.of(lines, separator, wanted) for separator in "," + SEPARATORS]
+    separators = [options.separator] if options.separator else SEPARATORS
+    guesses = [_Guess.of(lines, separator, wanted, options) for separator in separators]
     best = max(guesses, key=lambda guess: guess.score)
+    if options.names:
+        check_names(name, best.rows, best.header, wanted)
+    if _delimiter(best.separator) != best.separator:
+        original, path = path, scratch.folder / "separated"
+        with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            file.writelines(t.replace(best.separator, _STAND_IN) for t in whole_lines(original))
     body = _Body(path, name, best.separator, len(best.header.names), best.lines_above)
     return Source(
         name,
@@ -41,8 +57,15 @@ def open_delimited(path: Path, name: str, wanted: Wanted) -> Source:
         body.read,
         body.place,
         has_header=best.header.present,
+        header_in_doubt=not best.header.matches and not options.names,
         separator=best.separator,
+        categorical=best.header.labels,
     )
+
+
+def _delimiter(separator: str) -> str:
+    """The character that the parsers split at."""
+    return separator if len(separator.encode()) == 1 else _STAND_IN
 
 
 @dataclass(frozen=True)
@@ -50,25 +73,37 @@ class _Guess:
     """The result of parsing the first lines with one candidate separator."""
 
     separator: str
+    rows: list[list[str]]
     header: Header
     lines_above: int
-    score: tuple[int, int]
+    score: tuple[int, ...]
 
     @classmethod
-    def of(cls, lines: list[str], separator: str, wanted: Wanted) -> "_Guess":
-        reader = csv.reader(lines, delimiter=separator)
+    def of(cls, lines: list[str], separator: str, wanted: Wanted, options: FileOptions) -> "_Guess":
+        delimiter = _delimiter(separator)
+        lines = [line.replace(separator, delimiter) for line in lines]
+        reader = csv.reader(lines, delimiter=delimiter)
         rows, ends = [], [0]
         with suppress(csv.Error):  # The wrong separator can make a cell too long.
             for row in reader:
-                rows.append([re.sub(_SPACED_QUOTES, r"\1", cell) for cell in row])
+                cells = (cell.replace(delimiter, separator) for cell in row)
+                rows.append([re.sub(_SPACED_QUOTES, r"\1", cell) for cell in cells])
                 ends.append(reader.line_num)
-        header = find_header(rows, wanted)
+        header = find_header(rows, wanted, options.names)
         width = len(header.names)
+        if options.names and all(is_row(line, delimiter, width) for line in lines[: ends[-1]]):
+            # A stray quote must not hide that the names fit.
+            rows = [
+                row if len(row) == width else lines[start].split(delimiter)
+                for row, start in zip(rows, ends, strict=False)
+            ]
         alike = sum(len(row) == width for row in rows) if width > 1 else 0
-        return cls(separator, header, ends[header.end], (header.matches, alike))
+        # If the names fit no separator, the message should count the cells of the likeliest.
+        splits = sum(len(row) > 1 for row in rows) if options.names and width > 1 else 0
+        return cls(separator, rows, header, ends[header.end], (header.matches, alike, splits))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Body:
     """The rows below the header."""
 
@@ -77,28 +112,42 @@ class _Body:
     separator: str
     width: int
     lines_above: int
+    checked: bool = False
+
+    @cached_property
+    def delimiter(self) -> str:
+        return _delimiter(self.separator)
+
+    @cached_property
+    def quoting(self) -> bool:
+        return not quotes_are_text(
+            self.path, self.name, self.delimiter, self.width, self.lines_above
+        )
 
     def read(self, numbers: list[int]) -> Iterator[list[pl.Series]]:
-        pending: list[pa.RecordBatch] = []
-        rows, checked = 0, False
-        for block in self._blocks():
-            # Arrow lets a quote that is never closed swallow the lines below it.
-            if not checked and any(b"\n" in cells.buffers()[2].to_pybytes() for cells in block):
-                self._check()
-                checked = True
-            pending.append(block.select(numbers))
-            rows += block.num_rows
-            if rows >= BATCH_ROWS:
-                yield _columns(pending)
-                pending, rows = [], 0
-        if pending:
-            yield _columns(pending)
+        for table in gathered(block.select(numbers) for block in self._checked_blocks()):
+            yield [self._tidied(cells) for cells in pl.DataFrame(table)]
 
     def place(self, record: int) -> str:
-        return f"line {next(islice(self._row_starts(strict=False), record, None))}"
+        return f"line {next(islice(self._rows(strict=False), record, None))[0]}"
+
+    def _tidied(self, cells: pl.Series) -> pl.Series:
+        if cells.str.starts_with(" ").any():
+            cells = cells.str.replace(_SPACED_QUOTES, "$1")
+        if self.delimiter != self.separator:
+            cells = cells.str.replace_all(self.delimiter, self.separator, literal=True)
+        return cells if self.quoting else unquoted(cells)
+
+    def _checked_blocks(self) -> Iterator[pa.RecordBatch]:
+        for block in self._blocks():
+            # Arrow lets a quote that is never closed swallow the lines below it.
+            texts = (cells.buffers()[2].to_pybytes() for cells in block)
+            if not self.checked and any(b"\n" in text or b"\r" in text for text in texts):
+                self._check()
+            yield block
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
-        if next(self._row_starts(strict=False), None) is None:
+        if next(self._rows(strict=False), None) is None:
             return
         with self.path.open(encoding="utf-8", errors="surrogateescape", newline="") as text:
             above = "".join(islice(text, self.lines_above)).encode()
@@ -112,10 +161,11 @@ class _Body:
                         column_names=names, block_size=BLOCK_BYTES, use_threads=False
                     ),
                     arrow_csv.ParseOptions(
-                        delimiter=self.separator,
+                        delimiter=self.delimiter,
+                        quote_char='"' if self.quoting else False,
                         newlines_in_values=True,
                         invalid_row_handler=lambda row: (
-                            "error" if row.text.replace(self.separator, "").strip() else "skip"
+                            "error" if row.text.replace(self.delimiter, "").strip() else "skip"
                         ),
                     ),
                     arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
@@ -125,34 +175,48 @@ class _Body:
             raise
 
     def _check(self) -> None:
-        for _ in self._row_starts(strict=True):
-            pass
+        """Raise at a malformed row, and warn if every cell of several lines seems to hold rows."""
+        suspect, innocent = None, self.width == 1
+        for start, end, row in self._rows(strict=True):
+            if end > start and not innocent:
+                lines = self.delimiter.join(row).splitlines()
+                innocent = not all(is_row(line, self.delimiter, self.width) for line in lines)
+                innocent |= sum(self.delimiter in line for line in lines) < 2
+                suspect = suspect or (start, end)
+        if suspect and not innocent:
+            warn(
+                f"{self.name}, line {suspect[0]}: a quote opens a cell that runs to line "
+                f"{suspect[1]}, though each of those lines looks like a row. If the quote is part "
+                'of the text, put the whole cell in quotes, and write that one as "".'
+            )
+        self.checked = True
 
-    def _row_starts(self, *, strict: bool) -> Iterator[int]:
-        """The line number at which each of Arrow's rows starts. Raises at a malformed row."""
+    def _rows(self, *, strict: bool) -> Iterator[tuple[int, int, list[str]]]:
+        """Each of Arrow's rows, after its first and last line's numbers. Raises at a bad row."""
         lines = islice(numbered_lines(self.path, self.name), self.lines_above, None)
-        reader = csv.reader((line for _, line in lines), delimiter=self.separator, strict=strict)
+        reader = csv.reader(
+            (line for _, line in lines),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
+            strict=strict,
+        )
         start = self.lines_above + 1
         try:
             for row in reader:
+                end = self.lines_above + reader.line_num
                 if len(row) == self.width:
-                    yield start
+                    yield start, end, row
                 elif any(cell.strip() for cell in row):
+                    cause = f" A quote in it runs on to line {end}." if end > start else ""
                     raise ValueError(
                         f"{self.name}, line {start}: expected {self.width} cells, found "
-                        f"{len(row)}. Remove the line if it is not data, or give it one cell for "
-                        f"each column, with quotes around any that contains {self.separator!r}."
+                        f"{len(row)}.{cause} Remove the line if it is not data, or give it one "
+                        "cell for each column, with quotes around any that contains "
+                        f"{self.separator!r}."
                     )
-                start = self.lines_above + reader.line_num + 1
+                start = end + 1
         except csv.Error as error:
             raise ValueError(
                 f"{self.name}, line {start}: a quote is out of place, or a cell is too long "
                 f'({error}). Close each quoted cell, and write a quote inside it as "".'
             ) from None
-
-
-def _columns(blocks: list[pa.RecordBatch]) -> list[pl.Series]:
-    return [
-        cells.str.replace(_SPACED_QUOTES, "$1") if cells.str.starts_with(" ").any() else cells
-        for cells in pl.DataFrame(pa.Table.from_batches(blocks))
-    ]

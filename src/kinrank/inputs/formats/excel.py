@@ -1,25 +1,28 @@
-"""Excel workbooks, alone or in a zip file."""
+"""Excel workbooks."""
 
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
-from kinrank.inputs.formats.header import HEAD_ROWS, Header, find_header
+from kinrank.inputs.formats.copies import ZIP_START, start_of
+from kinrank.inputs.formats.header import HEAD_ROWS, Header, check_names, find_header
 from kinrank.inputs.formats.source import Source, Wanted, listed, shown
 
 # A workbook cannot be streamed, and takes several times its unpacked size in memory.
 MAX_BYTES = 500_000_000
 
 
-def open_workbook(path: Path, name: str, wanted: Wanted) -> Source:
+def open_workbook(
+    path: Path, name: str, wanted: Wanted, names: Sequence[str | None] | None
+) -> Source:
     try:
         book = fastexcel.read_excel(_workbook_bytes(path, name))
-        sheet, header = _choose_sheet(book, name, wanted)
+        sheet, header = _choose_sheet(book, name, wanted, names)
         text = book.load_sheet(sheet, header_row=None, skip_rows=header.end, dtypes="string")
         typed = book.load_sheet(
             sheet, header_row=None, skip_rows=header.end, schema_sample_rows=None
@@ -45,26 +48,16 @@ def open_workbook(path: Path, name: str, wanted: Wanted) -> Source:
         read,
         lambda record: f"row {header.end + record + 1}",
         has_header=header.present,
+        header_in_doubt=not header.matches and not names,
     )
 
 
 def _workbook_bytes(path: Path, name: str) -> bytes:
     _check_size(path.stat().st_size, name)
-    with path.open("rb") as file:
-        if file.read(2) != b"PK":
-            return path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()), name)
-        members = [member for member in archive.namelist() if not member.startswith("__MACOSX")]
-        if "[Content_Types].xml" in members:  # An .xlsx is itself a zip file.
-            return path.read_bytes()
-        books = [member for member in members if member.lower().endswith(".xls")]
-        if len(books) != 1:
-            raise ValueError(
-                f"{name} is a zip file of {listed(members) or 'nothing'}. "
-                "Unpack it, and give the path of one table."
-            )
-        return archive.read(books[0])
+    if start_of(path).startswith(ZIP_START):  # An .xlsx is a zip file.
+        with zipfile.ZipFile(path) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()), name)
+    return path.read_bytes()
 
 
 def _check_size(size: int, name: str) -> None:
@@ -75,7 +68,9 @@ def _check_size(size: int, name: str) -> None:
         )
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: Wanted) -> tuple[str, Header]:
+def _choose_sheet(
+    book: fastexcel.ExcelReader, name: str, wanted: Wanted, names: Sequence[str | None] | None
+) -> tuple[str, Header]:
     """The first visible sheet among those whose header fits best."""
     headers = {}
     for title in book.sheet_names:
@@ -84,7 +79,10 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: Wanted) -> tup
             title, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
         )
         if head.visible == "visible" and head.width:
-            headers[title] = find_header(head.to_polars().fill_null("").rows(), wanted)
+            rows = head.to_polars().fill_null("").rows()
+            headers[title] = find_header(rows, wanted, names)
+            if names and len(headers) == 1:  # With names, the first sheet is the one read.
+                check_names(name, rows, headers[title], wanted)
     if not headers:
         raise ValueError(f"{name} is empty. It needs a header and some rows.")
     most = max(header.matches for header in headers.values())

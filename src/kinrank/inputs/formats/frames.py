@@ -1,15 +1,14 @@
-"""Typed tables: Parquet files, and pandas, Polars and Arrow tables."""
+"""Tables in memory: those of pandas, Polars and Arrow."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from narwhals.dependencies import is_pandas_dataframe
-from pyarrow import parquet
 
+from kinrank.inputs.formats.arrow import from_arrow, is_readable
 from kinrank.inputs.formats.nested import as_text, object_fields, struct_fields
 from kinrank.inputs.formats.source import BATCH_ROWS, Source
 from kinrank.inputs.labels import fold
@@ -17,40 +16,9 @@ from kinrank.inputs.labels import fold
 _NAME = "the table"
 
 
-def open_parquet(path: Path, name: str, nested: str | None) -> Source:
-    # Arrow gets an open file, so that it cannot mistake the path for a URL.
-    with pa.OSFile(str(path)) as file:
-        schema = parquet.ParquetFile(file).schema_arrow
-    structs = {f.name for f in schema if fold(f.name) == nested and pa.types.is_struct(f.type)}
-
-    def spread(stored: str, table: Any) -> dict[str, pl.Series]:
-        cells = _from_arrow(table[stored])
-        return dict(struct_fields(stored, cells)) if stored in structs else {stored: cells}
-
-    origins = [
-        (header, stored)
-        for stored in schema.names
-        for header in (spread(stored, schema.empty_table()) if stored in structs else [stored])
-    ]
-    headers = tuple(header for header, _ in origins)
-    levels = (schema.pandas_metadata or {}).get("index_columns", [])
-    index = [n for n, header in enumerate(headers) if header in levels and header[:2] != "__"]
-
-    def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
-        chosen = [origins[number] for number in numbers]
-        names = list(dict.fromkeys(stored for _, stored in chosen))
-        with pa.OSFile(str(path)) as file:
-            # Buffered reading keeps memory flat, however large the row groups are.
-            reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-            for batch in reader.iter_batches(BATCH_ROWS, columns=names):
-                columns = {stored: spread(stored, batch) for stored in names}
-                yield [columns[stored][header] for header, stored in chosen]
-
-    return Source(name, headers, read, typed=True, index=tuple(index))
-
-
 def open_frame(table: Any, nested: str | None) -> Source:
     levels: list[int] = []
+    unreadable: dict[str, str] = {}
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
@@ -62,6 +30,8 @@ def open_frame(table: Any, nested: str | None) -> Source:
         columns += [cells for _, cells in table.items()]
     elif hasattr(table, "__arrow_c_stream__"):
         arrow = pa.table(table)
+        unreadable = {f.name: str(f.type) for f in arrow.schema if not is_readable(f.type)}
+        arrow = arrow.drop_columns(list(unreadable))
         headers, columns = arrow.column_names, arrow.columns
     else:
         raise ValueError(
@@ -85,6 +55,7 @@ def open_frame(table: Any, nested: str | None) -> Source:
         typed=True,
         index=tuple(range(len(levels))),
         categorical=tuple(n for n, kind in enumerate(kinds) if kind == "category"),
+        unreadable=unreadable,
     )
 
 
@@ -118,25 +89,18 @@ def _series(cells: Any) -> pl.Series:
             return cells
         return pl.Series([None if cell is None else _text(cell) for cell in cells], dtype=pl.String)
     if isinstance(cells, pa.ChunkedArray):
-        return _from_arrow(cells)
+        return from_arrow(cells)
     if hasattr(cells, "sparse"):
         cells = cells.sparse.to_dense()
     try:
         arrow = pa.array(cells, from_pandas=True)
         if not isinstance(arrow.type, pa.BaseExtensionType):
-            return pl.Series(arrow)
+            return from_arrow(arrow)
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     # Arrow has no type for this pandas column: it mixes 7 and "a7", say, or holds UUIDs.
     pairs = zip(cells, cells.isna(), strict=True)
     return pl.Series([None if empty else _text(cell) for cell, empty in pairs], dtype=pl.String)
-
-
-def _from_arrow(cells: Any) -> pl.Series:
-    if cells.type != pa.uuid():
-        return pl.Series(cells)
-    digits = pl.Series(cells.cast(pa.binary(16))).bin.encode("hex")
-    return digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "${1}-${2}-${3}-${4}-")
 
 
 def _text(cell: object) -> str:

@@ -6,9 +6,14 @@ from typing import NamedTuple
 
 from kinrank.inputs.formats.source import Source, Wanted, listed, shown
 from kinrank.inputs.labels import fold
+from kinrank.inputs.warning import warn
 
 HEAD_ROWS = 50
 MAX_COLUMNS = 16_384
+
+# RecBole writes each column's type after its name, as in `user_id:token`.
+_TYPED = re.compile(r"(.+):(token|float)(_seq)?")
+_NUMBER = re.compile(r"[-+.,\d]*")
 
 
 class Header(NamedTuple):
@@ -16,14 +21,24 @@ class Header(NamedTuple):
     names: tuple[str, ...]
     end: int  # How many rows come before the data.
     present: bool
+    labels: tuple[int, ...] = ()  # The columns that it declares to hold labels.
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
+def find_header(
+    rows: Sequence[Sequence[str]], wanted: Wanted, given: Sequence[str | None] | None = None
+) -> Header:
     """Take the row that names most of the wanted columns; failing that, the first full row.
 
     Going by names is safer than going by the rows' widths, as CSV sniffers do: they take the
-    header and the rows above a ragged line for a title, and drop them.
+    header and the rows above a ragged line for a title, and drop them. With `given` names, the
+    data start at the top, unless a row there spells out those names.
     """
+    if given:
+        names = tuple(name or "" for name in given)
+        full = sum(map(bool, names))
+        first = next((n for n, row in enumerate(rows) if _is_full(row, len(names))), None)
+        repeated = first is not None and _echoes(rows[first], names, wanted) == full
+        return Header(0, names, (first or 0) + 1 if repeated else 0, present=True)
     groups = [{fold(name) for name in names} for names in wanted.values()]
     best, best_score, fullest = 0, (0, False, 0), 0
     for number, row in enumerate(rows):
@@ -31,16 +46,61 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
         # After a row of three or more cells, only a wider row can be the header. In any other row,
         # a cell such as "item" is data.
         if fullest < 3 or len(cells) > fullest:
-            folded = set(map(fold, cells))
+            folded = set(map(fold, _untyped(cells, groups)))
             matches = sum(not group.isdisjoint(folded) for group in groups)
             score = (matches, len(cells) > 1, 0 if matches else min(len(cells), 3))
             if score > best_score:
                 best, best_score = number, score
         fullest = max(fullest, len(cells))
     names = tuple(cell.strip() for cell in rows[best]) if rows else ()
-    if not best_score[0] and all(re.fullmatch(r"[-+.,\d]*", name) for name in names):
+    if not best_score[0] and all(map(_NUMBER.fullmatch, names)):
         return Header(0, tuple(str(i + 1) for i in range(len(names))), best, present=False)
-    return Header(best_score[0], names, best + 1, present=True)
+    plain = _untyped(names, groups)
+    labels = [n for n, name in enumerate(names) if name == f"{plain[n]}:token"]
+    return Header(best_score[0], plain, best + 1, present=True, labels=tuple(labels))
+
+
+def _untyped(cells: Sequence[str], groups: list[set[str]]) -> tuple[str, ...]:
+    """The names without their types, if all have one and the caller asks for none with it."""
+    typed = all(_TYPED.fullmatch(cell.strip()) for cell in cells if cell.strip())
+    if typed and all(group.isdisjoint(map(fold, cells)) for group in groups):
+        return tuple(cell.rpartition(":")[0] for cell in cells)
+    return tuple(cells)
+
+
+def _is_full(row: Sequence[str], width: int) -> bool:
+    return len(row) == width and any(cell.strip() for cell in row)
+
+
+def _echoes(row: Sequence[str], names: Sequence[str], wanted: Wanted) -> int:
+    """How many of the row's cells are their column's name, or another header for the same."""
+    groups = [set(map(fold, headers)) for headers in wanted.values()]
+    pairs = [{fold(cell), fold(name)} for cell, name in zip(row, names, strict=False) if name]
+    return sum(len(pair) == 1 or any(pair <= group for group in groups) for pair in pairs)
+
+
+def check_names(name: str, rows: Sequence[Sequence[str]], header: Header, wanted: Wanted) -> None:
+    """Refuse given names that do not fit the rows, and warn if they hide the file's own header."""
+    width = len(header.names)
+    filled = [row for row in rows[header.end :] if any(cell.strip() for cell in row)]
+    full = [row for row in filled if len(row) == width]
+    if filled and not full:
+        raise ValueError(
+            f"{name}: names has {width} entries, but the first row has {len(filled[0])} cells: "
+            f"{listed(filled[0])}. Give a name for each, with None (on the command line, nothing) "
+            "for one to skip. If the cells are split wrongly, give separator= or --separator."
+        )
+    if header.end or len(full) < 2:
+        return
+    numeric = [[bool(cell.strip() and _NUMBER.fullmatch(cell)) for cell in row] for row in full]
+    words_above_numbers = not any(numeric[0]) and any(
+        full[0][n].strip() and all(row[n] for row in numeric[1:]) for n in range(width)
+    )
+    if words_above_numbers or _echoes(full[0], header.names, wanted):
+        warn(
+            f"{name}: the first row is read as data, since names is given, but it looks like a "
+            f"header: {listed(full[0])}. If it is one, leave names out, and use its own names."
+        )
 
 
 def column_names(option: str, given: object) -> list[str]:

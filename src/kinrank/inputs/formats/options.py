@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
@@ -31,8 +32,45 @@ class FileOptions:
         """The names of the options that are set."""
         return [name for name, value in vars(self).items() if value is not None]
 
+    def over(self, others: "FileOptions") -> "FileOptions":
+        """These options, with `others` for those that are not set."""
+        return FileOptions(
+            self.names or others.names,
+            self.separator or others.separator,
+            self.encoding or others.encoding,
+        )
+
 
 NO_OPTIONS = FileOptions()
+
+
+class File:
+    """A path with the `names`, `separator` and `encoding` to read it by.
+
+    It goes wherever a table's path does, so a call that reads several files can describe each.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        names: Names | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"path must be a file's path, not {show(path)}.")
+        self._path, self.options = os.fsdecode(path), FileOptions(names, separator, encoding)
+
+    def __fspath__(self) -> str:
+        return self._path
+
+    def __str__(self) -> str:
+        return self._path
+
+    def __repr__(self) -> str:
+        given = (f", {name}={getattr(self.options, name)!r}" for name in self.options.given())
+        return f"File({self._path!r}{''.join(given)})"
 
 
 def _names(given: object) -> tuple[str | None, ...]:

@@ -1,10 +1,11 @@
 """The common form of every format: named columns that know each cell's line or row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
+import pyarrow as pa
 
 from kinrank.inputs.labels import fold
 
@@ -29,6 +30,19 @@ def counted_row(record: int) -> str:
     return f"row {record + 1}"
 
 
+def gathered(blocks: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Join small blocks into batches, since each batch has a fixed cost further on."""
+    pending, rows = [], 0
+    for block in blocks:
+        pending.append(block)
+        rows += block.num_rows
+        if rows >= BATCH_ROWS:
+            yield pa.Table.from_batches(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending)
+
+
 @dataclass(frozen=True)
 class Source:
     """An open table.
@@ -45,9 +59,12 @@ class Source:
     typed: bool = False
     holds_lists: bool = False  # Whether the format has lists, although it is not typed.
     has_header: bool = True
+    header_in_doubt: bool = False  # Whether the header names no wanted column, and may be data.
     separator: str | None = None
     index: tuple[int, ...] = ()  # The columns that were a pandas frame's named index.
     categorical: tuple[int, ...] = ()  # Its categorical columns, whose numbers are labels.
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # The types of columns left out.
+    scratch: object = None  # Keeps any temporary copy of the file for as long as it can be read.
 
     def find(self, *names: str) -> int | None:
         """The number of the column with the first of `names` that the table has."""
@@ -67,15 +84,30 @@ class Source:
         found = self.find(*names)
         if found is not None:
             return found
+        for header, kind in self.unreadable.items():
+            if fold(header) in map(fold, names):
+                raise ValueError(
+                    f"{self.name}: column {shown(header)} has the type {shown(kind)}, which cannot "
+                    "be read. Store it as text, as numbers or as lists of them."
+                )
+        naming = (
+            f"name its columns in order, among them {shown(names[0])}, with names=[...] or, on "
+            "the command line, --names."
+        )
         if not self.has_header:
-            raise ValueError(
-                f"{self.name} has no header. Add a first row that names the columns, "
-                f"among them {shown(names[0])}."
-            )
+            raise ValueError(f"{self.name} has no header. Add one, or {naming}")
+        if self.header_in_doubt:
+            fix = f"If that row is data and not a header, {naming} Otherwise: {fix}"
+        if self.separator and len(self.headers) == 1:
+            fix += " If these are several columns, give their separator= or --separator."
         raise ValueError(
             f"{self.name} has no column {shown(names[0])}; it has {listed(self.headers) or 'none'}."
             f" {fix}"
         )
+
+    def first_batch(self, number: int) -> "Column | None":
+        """The first filled cells of a column, which show what it holds."""
+        return next((column for (column,) in self.batches([number])), None)
 
     def batches(self, numbers: Sequence[int]) -> Iterator[list["Column"]]:
         """Yield these columns in batches. Blank cells become null, and blank rows are dropped."""
@@ -135,6 +167,11 @@ class Column:
 
     def with_values(self, values: pl.Series) -> Self:
         return replace(self, values=values)
+
+    def take(self, rows: pl.Series) -> Self:
+        """The cells that a mask keeps, or those at these places."""
+        rows = rows.arg_true() if rows.dtype == pl.Boolean else rows
+        return replace(self, values=self.values.gather(rows), records=self.records.gather(rows))
 
     def refuse(self, bad: pl.Series, problem: str) -> None:
         """Raise a ValueError at the first `bad` cell. `problem` completes "The cell ..."."""

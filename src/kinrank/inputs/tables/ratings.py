@@ -25,8 +25,7 @@ RATING_COLUMNS: Wanted = {
 _JOKES = 100
 _UNRATED = 99
 # Where user, item and rating stand in MovieLens's headerless files, by separator and width.
-# The "::" of ratings.dat reads as two colons with an empty cell between them.
-_MOVIELENS = {("\t", 4): [0, 1, 2], (":", 7): [0, 2, 4]}
+_MOVIELENS = {("\t", 4): [0, 1, 2], ("::", 4): [0, 1, 2]}
 
 
 @dataclass(frozen=True, eq=False)
