@@ -28,6 +28,7 @@ def test_a_model_gets_the_whole_report(kinrank):
     before, options = Path("model").read_bytes(), ("--columns", "propensity=chance")
     said = kinrank(*EVALUATE, "--model", "model", *options)
     assert "Target:         60.0% (" in said
+    assert "Most popular:   " in said
     assert "64.0%" in next(line for line in said.splitlines() if line.startswith("item_position"))
     assert "Warning" not in said + kinrank.said
     limited = kinrank(*EVALUATE, "--model", "model", "--candidates", "B,C", *options)
@@ -48,7 +49,9 @@ def test_policies_and_lists_are_compared_in_a_table_and_a_plot(kinrank):
     assert "from 2,000 lists" in said
     assert "after training on the 2,000 before them" in said
     summary = pl.read_csv("new/folder/comparison.csv")
-    assert summary["target"].to_list() == ["logging policy", "best.csv", "MixtureTS", "thompson"]
+    names = ["logging policy", "best.csv", "MixtureTS", "thompson", "most popular"]
+    assert summary["target"].to_list() == names
+    assert all(name in said for name in names)
     assert summary["verdict"].to_list()[:3] == [None, "better", "better"]
     assert pl.read_csv("new/folder/estimates.csv").height == 3 * 6
     assert Path("new/folder/comparison.png").read_bytes().startswith(b"\x89PNG")
@@ -111,7 +114,7 @@ def test_policies_take_settings_context_and_limits(kinrank):
     options = ("--items", "items.csv", "--policy", policies, "--context", "page")
     kinrank(*EVALUATE, *options, "--out", "results")
     summary = pl.read_csv("results/comparison.csv")
-    assert summary["target"][1:].to_list() == ["Popular(by='page', shrinkage=1)", "Popular"]
+    assert summary["target"][1:3].to_list() == ["Popular(by='page', shrinkage=1)", "Popular"]
     assert summary["low"][1] > summary["high"][2]
     assert "hides them all" in kinrank(*EVALUATE, *options, "--hide-clicked", fails=True)
     for flag in ("--max-repeats", "--max-users"):

@@ -24,7 +24,8 @@ def share_clicked(log):
 def test_each_target_is_set_beside_the_logging_policy():
     comparison = compared(LOG, {"best": BEST, "worst": WORST, "new": ["x", "y"]})
     found = rows(comparison)
-    assert [row["verdict"] for row in found.values()] == [None, "better", "worse", "no support"]
+    assert list(found) == ["logging policy", "best", "worst", "new", "most popular"]
+    assert [row["verdict"] for row in found.values()][:4] == [None, "better", "worse", "no support"]
     assert found["logging policy"]["value"] == pytest.approx(share_clicked(LOG))
     pairs = [(a, b) for i, a in enumerate(TASTES[0]) for b in TASTES[0, :i]]
     logging_value = sum(1 - (1 - a) * (1 - b) for a, b in pairs) / len(pairs)
@@ -75,8 +76,9 @@ def test_the_plot_draws_the_summarys_intervals(tmp_path):
         "logging policy",
         "$best_$",
         "new *",
+        "most popular",
     ]
-    [line] = differences.collections
+    line, _ = differences.collections
     assert line.get_segments()[0][:, 0].tolist() == [
         best["difference_low"],
         best["difference_high"],

@@ -12,7 +12,8 @@ import polars as pl
 from kinrank.evaluation import reading
 from kinrank.evaluation.evaluate import Evaluator
 from kinrank.evaluation.leakage import has_learned, leak_warning
-from kinrank.evaluation.report import Report, aligned, span, verdict, with_warnings
+from kinrank.evaluation.most_popular import Baseline, most_popular
+from kinrank.evaluation.report import Report, aligned, span, with_warnings
 from kinrank.evaluation.targets import parse_candidates, parse_target
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LOGGER = "logging policy"
+POPULAR = "most popular"
 _NUMBERS = ["value", "low", "high", "difference", "difference_low", "difference_high"]
 _SCHEMA = pl.Schema(
     {"target": pl.String(), "estimator": pl.String()}
@@ -38,12 +40,20 @@ class Comparison:
     Attributes:
         reports: Each target's whole report, by name.
         warnings: The warnings about the log, and then each target's own, prefixed with its name.
+
+    The most popular items are not a target, so they are in neither. They have the last row of the
+    summary, the plot and the printed table.
     """
 
-    def __init__(self, reports: dict[str, Report], shared: list[str], trained: int) -> None:
+    def __init__(
+        self, reports: dict[str, Report], shared: list[str], trained: int, popular: Baseline
+    ) -> None:
         self.reports = reports
         self._first = next(iter(reports.values()))
-        self._shared = shared
+        self._shared, self._popular = shared, popular
+        self._popular_name = POPULAR
+        while self._popular_name in reports:
+            self._popular_name += " (built in)"
         self._title = self._first._heading()
         if trained:
             self._title += f", after training on the {trained:,} before them"
@@ -54,21 +64,23 @@ class Comparison:
         return with_warnings(self._text(), self.warnings)
 
     def summary(self) -> pl.DataFrame:
-        """A row for the logging policy, and one for each target with its difference from it."""
+        """Rows for the logging policy, each target, and the most popular items, in that order."""
         blank = (None, None, None)
         shared = " ".join(self._shared) or None
         rows: list[tuple[Any, ...]] = [(LOGGER, None, *self._first._logged, *blank, None, shared)]
-        for name, report in self.reports.items():
+        for name, report, own in self._rows():
             numbers = *(report._quoted or blank), *(report._difference or blank)
-            word = verdict(report._difference) if report._difference else "no support"
-            rows.append((name, report.estimator, *numbers, word, " ".join(self._own(name)) or None))
+            notes = " ".join(own) or None
+            rows.append((name, report.estimator, *numbers, report._verdict(), notes))
         return pl.DataFrame(rows, _SCHEMA, orient="row")
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """A Matplotlib figure of the summary, saved if a path is given."""
         from kinrank.evaluation.plot import comparison_figure
 
-        figure = comparison_figure(self._title, self.summary())
+        told = pl.Series([True, *(not report._too_few for _, report, _ in self._rows())])
+        summary = self.summary().with_columns(pl.when(told).then(pl.col(_NUMBERS)))
+        figure = comparison_figure(self._title, summary)
         if path is not None:
             figure.savefig(path)
         return figure
@@ -82,21 +94,30 @@ class Comparison:
     def _own(self, name: str) -> tuple[str, ...]:
         return self.reports[name].warnings[len(self._shared) :]
 
+    def _rows(self) -> list[tuple[str, Report, tuple[str, ...]]]:
+        """The name, report and own warnings of each target, and then of the most popular items."""
+        targets = [(name, report, self._own(name)) for name, report in self.reports.items()]
+        return [*targets, (self._popular_name, self._popular.report, self._popular.warnings)]
+
     def _text(self) -> str:
         """The printed form without the warnings. A single target gets its full report."""
+        footnote = " ".join([self._popular.origin, *self._popular.warnings])
         if len(self.reports) == 1:
-            return self._first._text(self._title)
+            estimate, difference = self._popular.report._spans()
+            if difference:
+                estimate += f", a difference of {difference}: {self._popular.report._verdict()}"
+            return f"{self._first._text(self._title, f'Most popular:   {estimate}')}\n{footnote}"
         rows = [["Target", "Click rate", "Difference", "Verdict", "Estimator"]]
         rows.append([LOGGER, span(self._first._logged), "", "", ""])
-        for name, report in self.reports.items():
+        for name, report, own in self._rows():
             label = "".join(letter if letter.isprintable() else " " for letter in name)
-            if report._quoted and (difference := report._difference):
-                word = verdict(difference) + " (see warnings)" * bool(self._own(name))
-                numbers = span(report._quoted), span(difference, "+")
-                rows.append([label, *numbers, word, str(report.estimator)])
+            estimate, difference = report._spans()
+            if difference:
+                word = report._verdict() + " (see warnings)" * bool(own)
+                rows.append([label, estimate, difference, word, str(report.estimator)])
             else:
-                rows.append([label, "No support", "", "", ""])
-        return f"{self._title} (95% intervals)\n{aligned(rows, words=5)}"
+                rows.append([label, estimate, "", "", ""])
+        return f"{self._title} (95% intervals)\n{aligned(rows, words=5)}\n{footnote}"
 
 
 def compare(
@@ -107,6 +128,10 @@ def compare(
     candidates: Iterable[Id] | None = None,
 ) -> Comparison:
     """Evaluate several targets, with an interval on each one's difference from the logging policy.
+
+    One list of the most popular items is always evaluated too. It is counted on the part of the log
+    that `train` sets apart. Without `train`, it is counted on the first half and evaluated on the
+    second.
 
     Args:
         log: As for `evaluate`.
@@ -155,7 +180,8 @@ def compare(
             reports[name] = evaluator.report(target, allowed, own)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-    comparison = Comparison(reports, evaluator.notes, len(earlier or ()))
+    popular = most_popular(evaluator, earlier, allowed)
+    comparison = Comparison(reports, evaluator.notes, len(earlier or ()), popular)
     for warning in comparison.warnings:
         warnings.warn(warning, stacklevel=2)
     return comparison

@@ -12,6 +12,8 @@ from kinrank.kernels.arrays import Floats
 
 Z = 1.959963984540054
 LARGEST_GAP = 0.25  # with a larger `Support.gap`, an interval would be too wide to be useful
+# With a smaller effective size, the estimate is the luck of a few lists, and is not printed.
+LEAST_SIZE = 10
 
 
 class Interval(NamedTuple):
@@ -54,6 +56,10 @@ class Estimate:
         if self.support.gap > LARGEST_GAP and not self.model_only:
             return "no support"
         return "model only" if self.model_only else "ok"
+
+    @property
+    def too_few(self) -> bool:
+        return round(self.effective_size) < LEAST_SIZE
 
     def clipped(self) -> Self:
         """The estimate clipped to [0, 1], since an unbiased one can fall outside that range."""

@@ -28,6 +28,11 @@ _EXPLORE = (
     "Serve with explore above 0, as in Ranker(..., explore=0.1) or a shelf's explore setting, "
     "and log each slot's propensity."
 )
+_CANNOT_TELL = (
+    "This log cannot tell how the target would do. Log more lists with a higher explore, so that "
+    "the target's items are shown more often; or keep the target to often shown items with "
+    "candidates; or run an experiment on a share of users, and read it with kinrank.lift."
+)
 _BIASED = (
     "Only item-in-position IPS has support. It ignores that a click takes clicks from the slots "
     "below, so it overrates a good target."
@@ -172,14 +177,20 @@ class Evaluator:
                 f"{lists.unit}s, and the interval is widened for that. Use explore over all of "
                 "the target's items, or keep the target to the logged ones with candidates."
             )
-        if estimate.clicks < FEW_CLICKS or estimate.effective_size < FEW_LISTS:
+        scarcity = (
+            f"Too little data: the log has {self.logged.clicks:,} click(s), and "
+            f"{estimate.clicks:,} of them bear on the target, with an effective sample size of "
+            f"{estimate.effective_size:,.0f}."
+        )
+        if estimate.too_few:
+            # A size this small is mostly noise, so no length of log can be worked out from it.
+            messages.append(f"{scarcity} {_CANNOT_TELL}")
+        elif estimate.clicks < FEW_CLICKS or estimate.effective_size < FEW_LISTS:
             message = (
-                f"Too little data: the log has {self.logged.clicks:,} click(s), and "
-                f"{estimate.clicks:,} of them bear on the target, with an effective sample size of "
-                f"{estimate.effective_size:,.0f}. Its click rate could be anything from "
-                f"{percent(low)} to {percent(high)}."
+                f"{scarcity} Its click rate could be anything from {percent(low)} to "
+                f"{percent(high)}."
             )
-            if 0 < (rate := self.logged.value) < 1 and estimate.effective_size:
+            if 0 < (rate := self.logged.value) < 1:
                 # With this many lists, two standard errors equal a tenth of the rate.
                 needed = len(lists) / estimate.effective_size * 400 * (1 - rate) / rate
                 message += (

@@ -29,11 +29,12 @@ class Report:
 
     Attributes:
         value: The expected share of lists clicked, or clicks per slot for a log of single slots.
-            None if the log does not support an estimate.
+            None if the log does not support an estimate. With an effective sample size under 10
+            it is not printed, since it is then mostly noise.
         low: The lower end of its 95% interval, or None.
         high: The upper end, or None.
         estimator: The row of `estimates` that these come from, or None. The three numbers are
-            clipped to [0, 1], whereas those in `estimates` are not.
+            clipped to [0, 1], whereas those of the IPS rows in `estimates` are not.
         estimates: A row for each estimator, with its diagnostics.
         warnings: Reasons to doubt the estimate. Each was also issued as a Python warning.
     """
@@ -50,6 +51,8 @@ class Report:
         quoted = found[estimator].clipped() if estimator else None
         self._quoted = quoted.interval if quoted else None
         self._difference = quoted.minus(logged) if quoted else None
+        self._too_few = quoted is not None and quoted.too_few
+        self._noisy = {name for name in found if self._too_few or found[name].too_few}
         self._logged, self._check = logged.interval, check
         self._unit, self._count, self._clicks = lists.unit, len(lists), logged.clicks
         self.value: float | None = self._quoted.value if self._quoted else None
@@ -68,16 +71,29 @@ class Report:
         measure = "Clicks per slot" if self._unit == "slot" else "Share of lists clicked"
         return f"{measure}, from {self._count:,} {self._unit}s with {self._clicks:,} clicked"
 
-    def _text(self, heading: str) -> str:
-        """The printed form without the warnings."""
+    def _verdict(self) -> str:
+        if self._difference is None:
+            return "no support"
+        return "cannot tell" if self._too_few else verdict(self._difference)
+
+    def _spans(self) -> tuple[str, str]:
+        """The estimate and its difference in print, or else why there is none and an empty text."""
+        if self._quoted is None or self._difference is None:
+            return "No support", ""
+        if self._too_few:
+            return "This log cannot tell", ""
+        return span(self._quoted), span(self._difference, "+")
+
+    def _text(self, heading: str, *beside: str) -> str:
+        """The printed form without the warnings. The lines `beside` follow the target's."""
         lines = [f"{heading} (95% intervals)", f"Logging policy: {span(self._logged)}"]
-        if self._quoted and self._difference:
-            lines += [
-                f"Target:         {span(self._quoted)}, by {self.estimator}",
-                f"Difference:     {span(self._difference, '+')}: {verdict(self._difference)}",
-            ]
+        estimate, difference = self._spans()
+        if difference:
+            lines.append(f"Target:         {estimate}, by {self.estimator}")
+            lines.append(f"Difference:     {difference}: {self._verdict()}")
         else:
-            lines.append("Target:         No support")
+            lines.append(f"Target:         {estimate}")
+        lines += beside
         rows = [["Estimator", "Status", "Estimate", "Effective size", "Coverage", "Clicks"]]
         assumed: dict[str, list[str]] = {}
         for row in self.estimates.rows():
@@ -87,6 +103,7 @@ class Report:
                 continue
             shown = "" if value is None else percent(value)
             shown = shown if low is None else span(Interval(value, low, high))
+            shown = "cannot tell" if shown and name in self._noisy else shown
             rows.append([name, status, shown, f"{size:,.0f}", f"{coverage:.0%}", f"{clicks:,}"])
             assumed.setdefault(assumption, []).append(name)
         lines += ["", aligned(rows, words=3), ""]

@@ -37,7 +37,8 @@ def doubly_robust(
         terms[held] = here[part.top] + part.total(weights[rows] * (outcome - here))
     clicks = int(np.count_nonzero(prefixes.values * clicked))
     estimate = mean_of(terms, prefixes.effective_size, clicks, prefixes.support)
-    return dataclasses.replace(estimate, model_only=model_only)
+    # One heavily weighted list can carry the correction past 0 or 1, where no share can lie.
+    return dataclasses.replace(estimate, model_only=model_only).clipped()
 
 
 def _attractions(lists: Lists, target: TargetLists, rows: Mask) -> Floats:
