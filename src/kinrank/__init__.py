@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kinrank.core.click_models import Cascade, PositionBased
     from kinrank.evaluation.comparison import compare
     from kinrank.evaluation.evaluate import evaluate
+    from kinrank.experiments.from_log import lift
     from kinrank.policies import (
         C4TS,
         KLUCB,
@@ -46,6 +47,7 @@ _LAZY = {
     "Ranking": "kinrank.ranking",
     "compare": "kinrank.evaluation.comparison",
     "evaluate": "kinrank.evaluation.evaluate",
+    "lift": "kinrank.experiments.from_log",
     "load": "kinrank.ranker",
     "read_items": "kinrank.tables",
     "read_log": "kinrank.tables",
@@ -76,6 +78,7 @@ __all__ = [
     "bounds",
     "compare",
     "evaluate",
+    "lift",
     "load",
     "read_items",
     "read_log",

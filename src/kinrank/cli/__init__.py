@@ -10,6 +10,7 @@ from kinrank.cli.compiler import saying_when_compiling
 from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
 from kinrank.cli.learn import learn
+from kinrank.cli.lift import lift
 from kinrank.cli.output import say
 from kinrank.cli.precompile import precompile
 from kinrank.cli.rank import rank
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (learn, rank, evaluate, export, simulate, reproduce, precompile):
+for command in (learn, rank, evaluate, lift, export, simulate, reproduce, precompile):
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 

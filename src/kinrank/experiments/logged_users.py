@@ -1,0 +1,63 @@
+"""Reduces a click log to each user's totals in each variant."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from kinrank.inputs.tables.log import Log
+from kinrank.inputs.tables.shelf_columns import EARNED, OPEN, VARIANT
+
+_NEEDS_VARIANT = (
+    "Give each ranking the name of the variant that served it. If a column of another name holds "
+    'that, use read_log(..., columns={"variant": "NAME"}) or, on the command line, '
+    "--columns variant=NAME."
+)
+
+
+def user_totals(log: Log, tell: Callable[[str], None]) -> tuple[list[str], pl.DataFrame]:
+    """The names of the log's variants, and a row for each user in each, in order of arrival.
+
+    The columns are `variant`, `user`, `lists`, `clicked`, `earned` and `arrival`, which is the time
+    of the first list. A list with no user has a row of its own, whose `user` is null.
+    """
+    if VARIANT not in log.columns:
+        raise ValueError(f"{log._source.name} has no variant column. {_NEEDS_VARIANT}")
+    names, parts = set[str](), []
+    for batch in log._batches(tell=tell):
+        if VARIANT in batch:
+            rankings = _rankings(batch)
+            names.update(rankings[VARIANT].unique())
+            # Leaving out only the open rankings with no click yet would inflate every rate.
+            parts.append(_by_user(rankings.filter("displayed", ~pl.col(OPEN))))
+    if not names:
+        raise ValueError(f"{log._source.name} has no ranking with a variant. {_NEEDS_VARIANT}")
+    return sorted(names), _by_user(pl.concat(parts))
+
+
+def _rankings(batch: pl.DataFrame) -> pl.DataFrame:
+    """A row for each ranking that has a variant."""
+    defaults = {"user": None, "timestamp": None, "seen": True, OPEN: False, EARNED: 0.0}
+    batch = batch.with_columns(
+        *(pl.lit(value).alias(name) for name, value in defaults.items() if name not in batch),
+        ranking=pl.col("first").cum_sum(),
+    ).drop_nulls(VARIANT)
+    if batch[EARNED].sum():
+        # A log may repeat a slot's row, and then its greatest amount stands, as in the service.
+        slot = pl.struct("ranking", "position", "item")
+        batch = batch.with_columns(pl.max(EARNED).over(slot) * slot.is_first_distinct())
+    return batch.group_by("ranking", maintain_order=True).agg(
+        pl.col(VARIANT, "user").first(),
+        pl.col("clicked", OPEN).any(),
+        pl.sum(EARNED),
+        lists=pl.lit(1, pl.Int64),
+        arrival=pl.first("timestamp").cast(pl.Int64),
+        displayed=(pl.col("seen") | pl.col("clicked")).any(),
+    )
+
+
+def _by_user(rows: pl.DataFrame) -> pl.DataFrame:
+    own_row = pl.when(pl.col("user").is_null()).then(pl.int_range(pl.len())).alias("own_row")
+    totals = rows.group_by(VARIANT, "user", own_row, maintain_order=True).agg(
+        pl.col("lists", "clicked").cast(pl.Int64).sum(), pl.sum(EARNED), pl.first("arrival")
+    )
+    return totals.drop("own_row")
