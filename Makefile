@@ -34,5 +34,5 @@ bench: .cache/peers/installed
 .venv/installed: pyproject.toml constraints.txt
 	@echo "Installing into .venv; this takes a minute or two." >&2
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,serve,postgres,dask]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,serve,postgres,dask,text]'
 	@touch $@

@@ -15,6 +15,7 @@ from kinrank.inputs import checks
 from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id, as_id, one_or_many
 from kinrank.inputs.items import parse_items
+from kinrank.inputs.warning import collecting
 from kinrank.persistence import model_file
 from kinrank.policies import Policy
 from kinrank.ranking import Ranking
@@ -29,9 +30,9 @@ class Ranker:
 
     Args:
         items: A list of ids, a mapping of id to vector, a 2-D array whose ids are row numbers, a
-            table, a file's path, or what `read_items` returned.
+            table, a list of rows as dictionaries, a file's path, or what `read_items` returned.
         policy: Give `FactorTS()` for a shelf with open traffic. The default is `MixtureTS()` where
-            items have features, and `Thompson()` where not.
+            items have features, `Thompson()` where not, and `FactorTS()` where text was embedded.
         seed: Makes every choice repeatable.
         click_model: How users read a list: `Cascade()` or `PositionBased(weights)`.
         explore: The chance that a slot is filled at random, which gives rankings `propensities`.
@@ -270,6 +271,11 @@ class Ranker:
 
     def update_items(self, changes: Mapping[Id, Mapping[str, Any]]) -> None:
         """Change single cells of the item table, as in `{"tea": {"price": 3, "stock": 0}}`."""
+        if self._core.embeds_text:
+            # Embedding is slow, so it fills the cache while other threads go on ranking.
+            with self._lock, collecting():
+                update = self._core.plan_changes(changes)
+            update.embedded()
         with self._lock:
             self._core.update_items(self._core.parse_changes(changes))
 

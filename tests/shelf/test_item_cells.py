@@ -70,7 +70,7 @@ def test_ever_changing_cells_do_not_grow_the_index_for_ever():
             {"sku-1": {"price": "dear"}},
             "'price' of item 'sku-1' is a feature, and must be a finite",
         ),
-        ({"sku-1": {"price": None}}, "must be a finite number"),
+        ({"sku-1": {"price": "5 EUR"}}, "must be a finite number"),
         ({"sku-1": {"price": 1e20}}, "features must be finite, and at most"),
         ({"sku-1": {"id": "other"}}, "cannot change"),
         ({"sku-1": {"tags": {"a": 1}}}, "must be text"),

@@ -135,7 +135,7 @@ def test_one_column_settles_the_decimal_mark_for_another(write):
     ("content", "options", "message"),
     [
         ("id,x\na,1\nb,2\nc,n/a\n", {}, "line 4, column 'x': 'n/a' is not a finite number"),
-        ("id,x\na,1\nb,\n", {}, "line 3, column 'x': the cell is empty"),
+        ("id,x\na,\nb,\n", {"features": "x"}, "line 2, column 'x': the cell is empty"),
         ("id;x;y\na;1.234;0,5\n", {}, "column 'x': '1.234' is ambiguous"),
         ("id,x\na,b\n", {"features": "x"}, "line 2, column 'x': 'b' is not a finite number"),
         ("id,v\na,[1 2]\nb,[1 2]\nc,[1]\n", {}, "line 4, column 'v'.*does not have 2 numbers"),

@@ -58,7 +58,7 @@ class Catalog:
             self.columns.add_reader(reading.id, self._ids_as_text)
             for name in (name for name in reading.features if name in reading.names):
                 read = functools.partial(self._feature, reading.names.index(name))
-                self.columns.add_reader(name, read)
+                self.columns.add_reader(name, read, reading.stand_ins.get(name, ()))
 
     def _ids_as_text(self, rows: Ints) -> list[str]:
         return [cell_of([str(self.index.ids[row])]) for row in rows.tolist()]
@@ -207,7 +207,7 @@ class Catalog:
         self, vectors: Floats, text: Mapping[str, Sequence[str]]
     ) -> dict[str, Sequence[str]]:
         """The text, and the cells of any category that it lacks, as the features tell them."""
-        _, _, categories, names, _ = self.reading or Reading("", [], [], [])
+        _, _, categories, names, *_ = self.reading or Reading("", [], [], [])
         lacking = [name for name in categories if fold(name) not in map(fold, text)]
         return {**category_cells(lacking, names, vectors), **text}
 

@@ -5,25 +5,37 @@ has a blank entry after the last row, which serves the row −1 of an unlisted c
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from kinrank.inputs import checks
+from kinrank.inputs.amounts import amount_of
 from kinrank.inputs.labels import FALSE_KEYS, TRUE_KEYS, cell_text, fold, label_key, labels_of
 from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Flags, Floats, Ints, Links, grown
 
-Cells = Sequence[str] | Sequence[float]
+Cells = Sequence[str | float]
 
 
 class NumberIndex:
+    """A number with no unit counts as being in that of the other cells."""
+
     def __init__(self) -> None:
         self.numbers: Floats = np.full(1, np.nan)  # by row, with NaN for a blank
+        self.rows_in: dict[str, set[int]] = {}  # by unit
 
     def put(self, rows: Ints, cells: Cells, count: int) -> None:
         self.numbers = grown(self.numbers, count + 1, np.nan)
-        self.numbers[rows] = [to_number(cell) for cell in cells]
+        amounts, listed = [to_amount(cell) for cell in cells], rows.tolist()
+        self.numbers[rows] = [number for number, _ in amounts]
+        for own in self.rows_in.values():
+            own.difference_update(listed)
+        for row, (_, unit) in zip(listed, amounts, strict=True):
+            if unit:
+                self.rows_in.setdefault(unit, set()).add(row)
+        self.rows_in = {unit: own for unit, own in self.rows_in.items() if own}
 
 
 class LabelIndex:
@@ -35,6 +47,8 @@ class LabelIndex:
         self._code_of: dict[str | float, int] = {"": 0}
         self._codes_with: dict[str, list[int]] = {}  # by label
         self._with_commas: dict[str, str] = {}  # a label, under each of its parts between commas
+        self._amounts: dict[str, list[int]] = {}  # the codes of cells such as 19 EUR, by number
+        self._units: Counter[str] = Counter()  # of those cells
 
     def put(self, rows: Ints, cells: Cells, count: int) -> None:
         self.codes = grown(self.codes, count + 1)
@@ -45,6 +59,9 @@ class LabelIndex:
                 self._codes_with.setdefault(label, []).append(code)
                 for part in label.split(",") if "," in label else ():
                     self._with_commas[part.strip()] = label
+            if isinstance(cell, str) and (amount := amount_of(cell)):
+                self._amounts.setdefault(label_key(cell_text(amount[0])), []).append(code)
+                self._units[amount[1]] += 1
             self._code_of[cell] = code
         self.codes[rows] = [self._code_of[cell] for cell in cells]
 
@@ -67,13 +84,21 @@ class LabelIndex:
             if label in self._with_commas:
                 warn(
                     f"{field} does not match {checks.show(self._with_commas[label])}, which is one "
-                    "value. If it is several, put | between them."
+                    "value. If it is several, put | between them, or read the column as a category."
                 )
+            if len(self._units) > 1 and self._codes_of_amount(label):
+                warn(f"{field} has {label}, which matches in {_several(self._units)} alike.")
+
+    def _codes_of_amount(self, label: str) -> list[int]:
+        """In a column of amounts, 19 matches 19.00 EUR. In one of shelf marks, not 19b."""
+        is_of_amounts = label in self._amounts and 2 * self._units.total() >= len(self.labels)
+        return self._amounts[label] if is_of_amounts else []
 
     def having(self, labels: Iterable[str]) -> Flags:
         """A flag for each code, which is set if its cell has any of these labels."""
         flags = np.zeros(len(self.labels), np.uint8)
-        flags[[code for label in labels for code in self._codes_with.get(label, ())]] = 1
+        for label in labels:
+            flags[self._codes_with.get(label, []) + self._codes_of_amount(label)] = 1
         return flags
 
 
@@ -84,13 +109,17 @@ class ItemColumns:
         self.count = 0  # of rows
         self.text: dict[str, list[str]] = {}  # by column, and then by row
         self._readers: dict[str, Callable[[Ints], Cells]] = {}
+        self._stand_ins: dict[str, Sequence[float]] = {}
         self._names: dict[str, str] = {}  # of all columns, by their folded form
         self._numbers: dict[str, NumberIndex] = {}
         self._labels: dict[str, LabelIndex] = {}
 
-    def add_reader(self, name: str, read: Callable[[Ints], Cells]) -> None:
-        """Declare a column that is stored elsewhere."""
+    def add_reader(
+        self, name: str, read: Callable[[Ints], Cells], stand_ins: Sequence[float] = ()
+    ) -> None:
+        """Declare a column that is stored elsewhere, where a stand-in marks a blank cell."""
         self._readers[name], self._names[fold(name)] = read, name
+        self._stand_ins[name] = stand_ins
 
     def name(self, field: str, column: str) -> str:
         """A column's name as it was first spelled."""
@@ -102,7 +131,8 @@ class ItemColumns:
 
     def cells(self, name: str, rows: Ints) -> Cells:
         if name in self._readers:
-            return self._readers[name](rows)
+            stand_ins = self._stand_ins[name]
+            return ["" if cell in stand_ins else cell for cell in self._readers[name](rows)]
         return [self.text[name][row] for row in rows.tolist()]
 
     def put(self, rows: Ints, text: Mapping[str, Sequence[str]], count: int) -> None:
@@ -141,8 +171,30 @@ class ItemColumns:
                 if len(others) >= self.count - len(missing):
                     raise ValueError(f"{field} needs numbers, but {example}")
                 warn(f"{example}, which are not numbers, and count as blank in {field}.")
+            with_unit = sum(map(len, index.rows_in.values()))
+            if len(index.rows_in) == 1 and with_unit < self.count - len(missing):
+                warn(
+                    f"column {checks.show(name)} has numbers with no unit, which {field} takes to "
+                    f"be in {checks.show(*index.rows_in)}, as its other cells are."
+                )
             self._numbers[name] = index
-        return self._numbers[name].numbers
+        index = self._numbers[name]
+        if len(index.rows_in) > 1:
+            raise ValueError(
+                f"{field} needs numbers in one unit, but column {checks.show(name)} has "
+                f"{_several(index.rows_in)}. Convert its cells to one."
+            )
+        return index.numbers
+
+
+def _several(units: Iterable[str]) -> str:
+    return " and ".join(map(checks.show, sorted(units)[:2]))
+
+
+def to_amount(cell: object) -> tuple[float, str]:
+    """A cell's number, as `to_number` gives it, and its unit if it has one."""
+    number = to_number(cell)
+    return (math.isnan(number) and isinstance(cell, str) and amount_of(cell)) or (number, "")
 
 
 def to_number(cell: object) -> float:

@@ -4,22 +4,40 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrank.core.catalog import Catalog
-from kinrank.core.item_columns import to_number
+from kinrank.core.item_columns import to_amount, to_number
 from kinrank.inputs import checks
-from kinrank.inputs.items import Listing, Reading, as_vectors
+from kinrank.inputs.embedding.space import texts_of
+from kinrank.inputs.items import Listing, as_vectors
 from kinrank.inputs.labels import cell_of, cell_text, fold, labels_of
+from kinrank.inputs.reading import Reading, places_of
+from kinrank.inputs.separators import separator_of
 from kinrank.inputs.warning import warn
-from kinrank.kernels.arrays import Floats
+from kinrank.kernels.arrays import Floats, Ints
 
 LONGEST_CELL = 100_000
 
 
-def updated_items(catalog: Catalog, changes: Any, room: int) -> Listing:
+class Update(NamedTuple):
+    """Changed items, whose text is yet to be embedded. It refers to nothing in the model."""
+
+    listing: Listing
+    texts: Mapping[int, str]  # by place in the listing, for the items whose text has changed
+
+    def embedded(self) -> Listing:
+        """It is slow the first time that it meets a text. Any thread may call it."""
+        reading, vectors = self.listing.reading, self.listing.vectors.copy()
+        if self.texts and reading and reading.space:
+            places = np.ix_(list(self.texts), list(map(reading.names.index, reading.space.names)))
+            vectors[places] = reading.space.features(list(self.texts.values()))
+        return self.listing._replace(vectors=vectors)
+
+
+def plan_update(catalog: Catalog, changes: Any, room: int) -> Update:
     """Up to `room` new values of categories become features."""
     if not isinstance(changes, Mapping) or not all(
         isinstance(c, Mapping) for c in changes.values()
@@ -38,45 +56,79 @@ def updated_items(catalog: Catalog, changes: Any, room: int) -> Listing:
     for place, (id, cells) in enumerate(zip(ids, changes.values(), strict=True)):
         for column, value in cells.items():
             field = f"{checks.show(column)} of item {checks.show(id)}"
-            features = _feature_places(reading, str(column))
-            if features:
-                vectors[place, features] = _numbers(field, value, len(features))
+            if feature := next((n for n in reading.features if fold(n) == fold(str(column))), None):
+                features = places_of(reading.names, feature)
+                vectors[place, features] = _numbers(field, value, reading, feature, len(features))
                 continue
             name = columns.name("update_items", str(column))
             if name == reading.id:
                 raise ValueError(f"{field} cannot change; add a new item, and remove this one")
             if name not in text:
                 text[name] = list(columns.cells(name, rows))
-            old, text[name][place] = text[name][place], (new := _text(field, value))
-            if new and math.isnan(to_number(new)) and not math.isnan(to_number(old)):
-                warn(f"{field} was a number, and {checks.show(new)} will count as blank.")
-            tagged += [(place, name)] * (name in reading.categories)
+            cell = _text(field, value)
+            if name in reading.categories:
+                cell = _with_bars(field, value, cell, reading, name)
+                tagged.append((place, name))
+            _warn_of_another_kind(field, text[name][place], cell)
+            text[name][place] = cell
     names, vectors = _with_labels(reading.names, vectors, tagged, text, room)
     grown = catalog.reading and reading._replace(names=names)
-    return Listing(ids, as_vectors(ids, vectors, names), grown, text)
+    listing = Listing(ids, as_vectors(ids, vectors, names), grown, text)
+    return Update(listing, _changed_texts(catalog, rows, text))
 
 
-def _feature_places(reading: Reading, column: str) -> list[int]:
-    """The features that come of a numeric column: one, or several for a column of lists."""
-    name = next((name for name in reading.features if fold(name) == fold(column)), None)
-    if name is None:
-        return []
-    if name in reading.names:
-        return [reading.names.index(name)]
-    return [place for place, own in enumerate(reading.names) if own.startswith(f"{name}[")]
+def _changed_texts(catalog: Catalog, rows: Ints, text: dict[str, list[Any]]) -> dict[int, str]:
+    """A change of price or stock embeds nothing, and so needs no text model."""
+    space = catalog.reading and catalog.reading.space
+    if not space or text.keys().isdisjoint(space.columns):
+        return {}
+    cells = {name: catalog.columns.cells(name, rows) for name in space.columns}
+    pairs = zip(texts_of(space.columns, cells), texts_of(space.columns, cells | text), strict=True)
+    return {place: new for place, (old, new) in enumerate(pairs) if new != old}
 
 
-def _numbers(field: str, value: Any, count: int) -> list[float]:
+def _numbers(field: str, value: Any, reading: Reading, column: str, count: int) -> list[float]:
+    if column in reading.stand_ins and _is_blank(value):
+        return reading.stand_ins[column]
     values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
-    numbers = [to_number(value) for value in values]
-    if len(numbers) != count or any(map(math.isnan, numbers)):
+    amounts, usual = [to_amount(value) for value in values], reading.units.get(column, "")
+    if len(amounts) != count or any(math.isnan(n) or u not in ("", usual) for n, u in amounts):
         wanted = "a finite number" if count == 1 else f"a list of {count} finite numbers"
+        wanted += f" in {checks.show(usual)}" * bool(usual)
         raise ValueError(f"{field} is a feature, and must be {wanted}, not {checks.show(value)}")
-    return numbers
+    return [number for number, _ in amounts]
+
+
+def _is_blank(value: Any) -> bool:
+    """pandas marks an empty cell with NaN."""
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _with_bars(field: str, value: Any, cell: str, reading: Reading, column: str) -> str:
+    """A category's cell as it is stored, with `|` between its values."""
+    separator = "|"
+    if isinstance(value, str):
+        separator = (
+            reading.separators.get(column, "|") or separator_of(field, column, [cell]) or "|"
+        )
+    return cell_of(labels_of(cell, separator))
+
+
+def _warn_of_another_kind(field: str, old: str, new: str) -> None:
+    (old_number, old_unit), (number, unit) = to_amount(old), to_amount(new)
+    if new and math.isnan(number) and not math.isnan(old_number):
+        warn(f"{field} was a number, and {checks.show(new)} will count as blank.")
+    if unit and old_unit and unit != old_unit:
+        warn(
+            f"{field} was in {checks.show(old_unit)}, and is now in {checks.show(unit)}. "
+            "Bounds and value need one unit in the whole column."
+        )
 
 
 def _text(field: str, value: Any) -> str:
-    if isinstance(value, float) and math.isnan(value):  # pandas marks an empty cell with NaN
+    if _is_blank(value):
         return ""
     is_list = isinstance(value, list | tuple | set)
     for part in value if is_list else [value]:

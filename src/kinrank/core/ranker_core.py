@@ -13,7 +13,7 @@ import numpy as np
 
 from kinrank.core.catalog import Catalog, Change
 from kinrank.core.interrupts import run_to_completion
-from kinrank.core.item_updates import updated_items
+from kinrank.core.item_updates import Update, plan_update
 from kinrank.core.learning_side import LearningSide
 from kinrank.core.ranking_side import RankingSide
 from kinrank.core.state import State
@@ -68,6 +68,11 @@ class RankerCore(RankingSide, LearningSide):
         """The items' present features, in the form of `Feedback.vectors`."""
         return self._catalog.vector_bytes(self._catalog.rows("ranking", items))
 
+    @property
+    def embeds_text(self) -> bool:
+        """If so, `parse_items` and `parse_changes` take milliseconds for each text that is new."""
+        return bool(self._catalog.reading and self._catalog.reading.space)
+
     def parse_items(self, items: Any) -> Listing:
         """Read and check items for `add_items`. It changes nothing, and so needs no lock."""
         listing = self._catalog.parse(items, self._engine.model.room_for_features())
@@ -80,9 +85,13 @@ class RankerCore(RankingSide, LearningSide):
 
     def parse_changes(self, changes: Any) -> Listing:
         """Check the argument of `Ranker.update_items`, and work out the items that it leaves."""
-        listing = updated_items(self._catalog, changes, self._engine.model.room_for_features())
+        listing = self.plan_changes(changes).embedded()
         self._catalog.warn_of_outliers(listing)
         return listing
+
+    def plan_changes(self, changes: Any) -> Update:
+        """The quick part of that. Once its `embedded` has run anywhere, the rest is quick too."""
+        return plan_update(self._catalog, changes, self._engine.model.room_for_features())
 
     def update_items(self, items: Listing) -> None:
         self._change_items(items, Catalog.plan_update)

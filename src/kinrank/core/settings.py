@@ -5,7 +5,7 @@ import dataclasses
 from kinrank.core.click_models import Cascade, ClickModel
 from kinrank.inputs import checks
 from kinrank.inputs.items import Listing
-from kinrank.policies import MixtureTS, Policy, Thompson
+from kinrank.policies import FactorTS, MixtureTS, Policy, Thompson
 from kinrank.policies.history import MOST_PASSES
 
 LONGEST_HALF_LIFE = 1e15
@@ -65,4 +65,6 @@ class Settings:
 
 
 def default_policy(items: Listing) -> Policy:
+    if items.reading and items.reading.space:
+        return FactorTS()
     return MixtureTS() if items.vectors.shape[1] else Thompson()

@@ -9,21 +9,12 @@ import numpy as np
 
 from kinrank.inputs import checks
 from kinrank.inputs.ids import Id, as_id
-from kinrank.inputs.labels import cell_of
+from kinrank.inputs.reading import Reading as Reading
+from kinrank.inputs.reading import category_cells as category_cells
 from kinrank.kernels.arrays import Floats
 
 MOST_FEATURES = 4096  # a linear model holds d² numbers
 LARGEST_FEATURE = 1e12
-
-
-class Reading(NamedTuple):
-    """How a table was read, so that later tables can be read alike."""
-
-    id: str
-    features: list[str]  # columns
-    categories: list[str]  # columns
-    names: list[str]  # of the features that came of them
-    decimal_mark: str | None = None
 
 
 class Listing(NamedTuple):
@@ -34,9 +25,10 @@ class Listing(NamedTuple):
 
 
 def parse_items(field: str, items: Any, like: Reading | None = None, room: int = 0) -> Listing:
-    """From ids, a mapping of id to vector, a 2-D array, a table or a path.
+    """From ids, a mapping of id to vector, a 2-D array, a table, dictionaries as rows, or a path.
 
     A table is read `like` an earlier one, but up to `room` new labels become further features.
+    It changes nothing, so any thread may call it. That matters where text must be embedded.
     """
     if isinstance(items, Listing):
         return items
@@ -51,6 +43,8 @@ def parse_items(field: str, items: Any, like: Reading | None = None, room: int =
             f"file's path, not {checks.show(items)}"
         )
     rows = items if isinstance(items, np.ndarray) and items.ndim else list(items)
+    if len(rows) and isinstance(rows[0], Mapping):
+        return _read(list(rows), like, room)
     if len(rows) and isinstance(rows[0], list | tuple | np.ndarray):
         return Listing(list(range(len(rows))), as_vectors(range(len(rows)), rows))
     return Listing(_distinct(field, rows), np.zeros((len(rows), 0)))
@@ -72,42 +66,20 @@ def _is_table(items: Any) -> bool:
 
 
 def _read(source: Any, like: Reading | None, room: int) -> Listing:
-    from kinrank.inputs.tables.items import Items, read_with_mark
+    from kinrank.inputs.tables.items import Items, cells_of, read_items, read_like
 
-    items = source
-    if not isinstance(source, Items):
-        key, features, categories, _, mark = like or (None,) * 5
-        items = read_with_mark(source, key, features, categories, mark)
-    ids, roles = _distinct("items", items.ids), items._roles
-    text = {**items.text, **items._numerals}
     if like:
+        items = read_like(source, like)
+        ids = _distinct("items", items.ids)
         names = like.names + items._new_labels(like.categories, like.names)[:room]
         vectors = as_vectors(ids, items.vectors_for(names), names)
-        # These keep the labels that have no feature, which rules can still use.
-        text |= category_cells(roles.get("categories", ()), items.feature_names, items.vectors)
-        return Listing(ids, vectors, like._replace(names=names), text)
-    reading = None
-    if "id" in roles:
-        columns = list(roles["features"]), list(roles["categories"]), list(items.feature_names)
-        reading = Reading(roles["id"][0], *columns, items._decimal_mark)
-    return Listing(ids, as_vectors(ids, items.vectors, items.feature_names), reading, text)
-
-
-def category_cells(
-    categories: Iterable[str], names: Sequence[str], vectors: Floats
-) -> dict[str, list[str]]:
-    """Each category's cells, from the features that came of them."""
-    cells = {}
-    for column in categories:
-        places = [place for place, name in enumerate(names) if name.startswith(f"{column}=")]
-        labels = np.array([names[place][len(column) + 1 :] for place in places], object)
-        flags, distinct = vectors[:, places] != 0, dict[bytes, str]()
-        keys = [row.tobytes() for row in np.packbits(flags, axis=1)]
-        for row, key in enumerate(keys):
-            if key not in distinct:
-                distinct[key] = cell_of(labels[flags[row]])
-        cells[column] = [distinct[key] for key in keys]
-    return cells
+        # The cells keep the labels that have no feature, which rules can still use.
+        return Listing(ids, vectors, like._replace(names=names), cells_of(items))
+    items = source if isinstance(source, Items) else read_items(source)
+    ids = _distinct("items", items.ids)
+    vectors = as_vectors(ids, items.vectors, items.feature_names)
+    reading = items._reading and items._reading._replace(names=list(items.feature_names))
+    return Listing(ids, vectors, reading, {**items.text, **items._numerals})
 
 
 def as_vectors(ids: Sequence[Id], rows: Any, names: Sequence[str] = ()) -> Floats:

@@ -16,6 +16,11 @@ def fold(header: str) -> str:
     return re.sub(r"[ \xa0\n_-]", "", header).casefold()
 
 
+def words_of(header: str) -> list[str]:
+    """A header's words in lower case, without digits: `brandId` gives `brand` and `id`."""
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", header).lower())
+
+
 def cell_text(cell: object) -> str:
     """A cell as a person would write it."""
     if isinstance(cell, list):
@@ -25,10 +30,11 @@ def cell_text(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
-def labels_of(cell: object) -> set[str]:
-    """The values in a cell, which may be a list, or text with `|` between them."""
+def labels_of(cell: object, separator: str = "|") -> set[str]:
+    """The values in a cell: a list, or text with `|` or the separator between them."""
     if isinstance(cell, str):
-        cell = _parse_list(cell) if cell.startswith("[") else cell.split("|")
+        listed = _parse_list(cell) if cell.startswith("[") else None
+        cell = cell.replace(separator, "|").split("|") if listed is None else listed
     parts = cell if isinstance(cell, list) else [cell]
     return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
 
@@ -47,8 +53,8 @@ def label_key(label: str) -> str:
 
 
 def _parse_list(text: str) -> object:
-    """Parse a list as JSON or pandas writes it. Other text in brackets is split on `|` as usual."""
+    """Parse a list as JSON or pandas writes it. Other text in brackets gives None."""
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return text.split("|")
+        return None

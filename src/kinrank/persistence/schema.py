@@ -16,7 +16,8 @@ from kinrank.core.settings import Settings
 from kinrank.core.state import CatalogState, FingerprintState, MergesState, State, UsersState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import as_id
-from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES, Reading
+from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES
+from kinrank.inputs.reading import reading_from_json, reading_to_json
 from kinrank.policies.description import describe, make_policy
 from kinrank.policies.state import checked, require
 
@@ -41,14 +42,7 @@ def to_contents(state: State) -> Contents:
         "items": {
             "ids": catalog.ids,
             "live": catalog.live,
-            "columns": reading
-            and {
-                "id": reading.id,
-                "features": reading.features,
-                "categories": reading.categories,
-                "feature_names": reading.names,
-                "decimal_mark": reading.decimal_mark,
-            },
+            "columns": reading and reading_to_json(reading),
             "text": catalog.text,
         },
         "users": {"ids": users.ids, "free": users.free, "recency": users.recency},
@@ -129,15 +123,10 @@ def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogS
     require(vectors.shape[1] <= MOST_FEATURES, "the items have too many features")
     order = checked(arrays, "items/order", (len(ids),), np.int64, 0, len(ids) - 1)
     require(np.bincount(order).max() == 1, "items/order has a row twice")
-    reading = None
-    if columns := items["columns"]:
-        features, categories, names = (
-            list(map(str, columns[role])) for role in ("features", "categories", "feature_names")
-        )
-        mark = columns.get("decimal_mark")
-        require(mark in (None, ".", ","), "the decimal mark must be a point or a comma")
-        reading = Reading(str(columns["id"]), features, categories, names, mark)
-        require(len(reading.names) == vectors.shape[1], "each feature must have one name")
+    reading = reading_from_json(items["columns"]) if items["columns"] else None
+    require(
+        not reading or len(reading.names) == vectors.shape[1], "each feature must have one name"
+    )
     text = {name: list(map(str, cells)) for name, cells in items["text"].items()}
     require(all(len(cells) == len(ids) for cells in text.values()), "a column lacks some rows")
     live = checks.whole("the number of live items", items["live"], 0, len(ids))

@@ -24,12 +24,17 @@ _WORKBOOK_STARTS = (ZIP_START, b"\xd0\xcf\x11\xe0")
 
 
 def open_source(
-    source: object, wanted: Wanted, nested: str | None = None, options: FileOptions = NO_OPTIONS
+    source: object,
+    wanted: Wanted,
+    nested: str | None = None,
+    options: FileOptions = NO_OPTIONS,
+    inherited: bool = False,
 ) -> Source:
     """Open a path or a table. The `wanted` names distinguish the header from a title above it.
 
     If the column called `nested` holds objects, a column for each of their fields replaces it.
     What a `File` says of itself comes before `options`. A `Source` is returned as it is.
+    Options that are `inherited` from an earlier file count only where this one's format has them.
     """
     if isinstance(source, Source):
         return source
@@ -48,7 +53,7 @@ def open_source(
     else:
         with _as_value_error("the table"):
             opened = open_frame(source, nested)
-    if options.names and (opened.typed or opened.holds_lists):
+    if options.names and not inherited and (opened.typed or opened.holds_lists):
         raise ValueError(
             f"names is for a text file or a workbook with no header, and {opened.name} names its "
             "own columns. Leave names out."

@@ -1,7 +1,7 @@
 """One column of an item table as features: numbers, a list of numbers, or categories."""
 
 import unicodedata
-import warnings
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,18 +13,20 @@ from kinrank.inputs.cells.values import to_booleans, written_as_floats
 from kinrank.inputs.formats.source import Column, shown
 from kinrank.inputs.labels import labels_of
 from kinrank.inputs.tables.svd import MAX_VALUES
+from kinrank.inputs.warning import warn
 
 MAX_FEATURES = 10_000
 
 _FIX = "Correct it, or leave the column out by naming the others as features."
+_NUMBER_FIX = f"Leave it empty if it is unknown. {_FIX}"
 
 
 class Features(NamedTuple):
     names: list[str]
-    values: NDArray[np.float64]  # (items, len(names))
+    values: NDArray[np.float64]  # (items, len(names)), with NaN for a blank cell
 
 
-def kind_of(column: Column) -> Literal["number", "truth", "list", "text"]:
+def kind_of(column: Column) -> Literal["number", "truth", "list", "code", "text"]:
     """The kind of value that most cells hold.
 
     Going by the majority means that one stray cell in a column of numbers raises an error later,
@@ -44,26 +46,11 @@ def kind_of(column: Column) -> Literal["number", "truth", "list", "text"]:
         return "truth"
     # Digits are a code, not a quantity, where they have leading zeros or are stored as text.
     is_code = cells.str.contains("^0[0-9]+$").any() or (column.source.typed and digits)
-    return "number" if _mostly(look_numeric(cells)) and not is_code else "text"
+    return "text" if not _mostly(look_numeric(cells)) else "code" if is_code else "number"
 
 
 def _mostly(flags: pl.Series) -> bool:
     return 2 * int(flags.sum()) >= len(flags)
-
-
-def warn_of_units(column: Column) -> None:
-    """Point out a text column such as $2.50 or 3 kg, which was probably meant as a feature."""
-    if column.values.dtype != pl.String:
-        return
-    cells = column.values.drop_nulls()
-    amount = r"[-+]?[0-9][0-9.,]*"
-    with_unit = rf"^(-?\p{{Sc}}\s?{amount}|{amount}(\s?[%\p{{Sc}}]|\s\p{{L}}{{1,3}}))$"
-    if len(cells) and cells.str.contains(with_unit).all():
-        warnings.warn(
-            f"{column.source.name}: column {shown(column.header)} is kept as text, because values "
-            f"such as {shown(cells[0])} have units. Remove those to make it a feature.",
-            stacklevel=3,
-        )
 
 
 def check_size(column: Column, features: int) -> None:
@@ -77,11 +64,33 @@ def check_size(column: Column, features: int) -> None:
 
 
 def numeric_features(column: Column, kind: str, mark: str | None) -> Features:
-    column.refuse_empty(_FIX)
+    """The column must have a filled cell."""
+    filled = column.values.is_not_null()
+    cells = replace(
+        column, values=column.values.filter(filled), records=column.records.filter(filled)
+    )
     if kind == "list":
-        return _list_features(column)
-    numbers = to_booleans(column) if kind == "truth" else to_numbers(column, mark=mark, fix=_FIX)
-    return Features([column.header], numbers.cast(pl.Float64).to_numpy()[:, None])
+        names, known = _list_features(cells)
+    else:
+        numbers = (
+            to_booleans(cells) if kind == "truth" else to_numbers(cells, mark=mark, fix=_NUMBER_FIX)
+        )
+        names, known = [column.header], numbers.cast(pl.Float64).to_numpy()[:, None]
+    if filled.all():
+        return Features(names, known)
+    check_size(column, len(names))
+    values = np.full((len(filled), len(names)), np.nan)
+    values[filled.to_numpy()] = known
+    return Features(names, values)
+
+
+def stand_ins_for(values: NDArray[np.float64]) -> list[float]:
+    """What blank cells become: each feature's mean, from which a policy infers nothing.
+
+    It is moved in its thirteenth digit, so that no real cell equals it and rules can tell a blank.
+    """
+    means = np.nansum(values / np.count_nonzero(~np.isnan(values[:, 0])), axis=0)
+    return list((means * (1 - 6.18e-13) + 1e-100).tolist())
 
 
 def _list_features(column: Column) -> Features:
@@ -103,12 +112,12 @@ def _list_features(column: Column) -> Features:
     return Features([f"{column.header}[{i}]" for i in range(width)], values)
 
 
-def category_features(column: Column) -> Features:
+def category_features(column: Column, separator: str) -> Features:
     """One 0/1 feature for each value, in alphabetical order. An empty cell has none of them."""
     cells = column.values
     if written_as_floats(column):
         cells = cells.str.strip_suffix(".0")
-    labels = [labels_of(cell) for cell in cells.to_list()]
+    labels = [labels_of(cell, separator) for cell in cells.to_list()]
     values = sorted(set().union(*labels))
     check_size(column, len(values))
     _warn_of_lookalikes(column, values)
@@ -124,9 +133,8 @@ def _warn_of_lookalikes(column: Column, values: list[str]) -> None:
     for value in values:
         twin = first.setdefault(unicodedata.normalize("NFKC", value).casefold().strip("."), value)
         if twin != value:
-            warnings.warn(
+            warn(
                 f"{column.source.name}, column {shown(column.header)}: {shown(twin)} and "
-                f"{shown(value)} are two categories. Spell them alike if they are one.",
-                stacklevel=4,
+                f"{shown(value)} are two categories. Spell them alike if they are one."
             )
             return

@@ -1,11 +1,12 @@
 """Finds the columns of a catalogue that hold tags, for a caller who has named none."""
 
 import os
-import warnings
 from typing import Any
 
 from kinrank.inputs.labels import labels_of
+from kinrank.inputs.separators import separator_of
 from kinrank.inputs.tables.items import read_items
+from kinrank.inputs.warning import collecting
 
 MOST_TAGS = 1000  # in one column
 LEAST_ITEMS_PER_TAG = 2  # on average; titles and links have about one
@@ -18,10 +19,11 @@ def with_tags(items: Any) -> Any:
     """
     if not (isinstance(items, str | os.PathLike) or hasattr(type(items), "columns")):
         return items
-    with warnings.catch_warnings(action="ignore"):  # The second reading gives them.
+    with collecting():  # The second reading gives the warnings.
         plain, categories = read_items(items), []
+        separators = {name: separator_of("", name, cells) for name, cells in plain.text.items()}
     for name, cells in plain.text.items():
-        labels = [label for cell in cells for label in labels_of(cell)]
+        labels = [label for cell in cells for label in labels_of(cell, separators[name] or "|")]
         if 1 < len(set(labels)) <= min(MOST_TAGS, len(labels) / LEAST_ITEMS_PER_TAG):
             categories.append(name)
     return read_items(items, categories=categories)

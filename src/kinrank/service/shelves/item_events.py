@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 
 from kinrank.core.ranker_core import RankerCore
-from kinrank.inputs.items import Listing, Reading
+from kinrank.inputs.items import Listing
+from kinrank.inputs.reading import reading_from_json, reading_to_json
 from kinrank.service.shelves.open_ranking import encode
 
 
-def listing_body(listing: Listing) -> dict[str, Any]:
+def listing_body(listing: Listing, is_first: bool = True) -> dict[str, Any]:
+    """A model keeps its first reading, so later events leave out the bulky reduction of text."""
+    reading = listing.reading
+    if reading and not is_first:
+        reading = reading._replace(space=None)
     return {
         "ids": listing.ids,
-        "reading": listing.reading,
+        "reading": reading and reading_to_json(reading),
         "text": dict(listing.text),
         "vectors": encode(listing.vectors.tobytes()),
         "dim": listing.vectors.shape[1],
@@ -23,7 +28,7 @@ def listing_body(listing: Listing) -> dict[str, Any]:
 def listing_of(body: dict[str, Any]) -> Listing:
     vectors = np.frombuffer(base64.b64decode(body["vectors"]), "<f8").copy()
     vectors = vectors.reshape(len(body["ids"]), body["dim"])
-    reading = body["reading"] and Reading(*body["reading"])
+    reading = body["reading"] and reading_from_json(body["reading"])
     return Listing(body["ids"], vectors, reading, body["text"])
 
 
@@ -31,7 +36,7 @@ def update_body(listing: Listing, model: RankerCore) -> dict[str, Any]:
     """Most updates, such as those of stock, change no feature. Their events then hold none."""
     if listing.vectors.tobytes() == model.item_vectors(listing.ids):
         return {"ids": listing.ids, "text": dict(listing.text)}
-    return listing_body(listing)
+    return listing_body(listing, is_first=False)
 
 
 def changes_features(body: dict[str, Any]) -> bool:

@@ -83,7 +83,7 @@ class ShelfTransaction:
         if listing.ids:
             # These are stored so that a replay, under any release, starts the same model.
             start = {"seed": _seed(), "default_policy": describe(default_policy(listing))}
-            self._record("items", item_events.listing_body(listing) | start)
+            self._record("items", item_events.listing_body(listing, not model) | start)
             # FactorTS learns tastes from the clicks alone.
             learns_tastes = listing.vectors.size or self.shelf.core.learns_each_user
             if not model and listing.text and not learns_tastes:

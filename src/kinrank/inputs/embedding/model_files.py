@@ -1,0 +1,110 @@
+"""Finds a sentence-embedding model's files, in a folder or on the Hugging Face Hub.
+
+The name may come from a model file or a request. So only the files named here are fetched or
+opened: JSON, and an ONNX graph, which holds weights and standard operators but no code.
+"""
+
+import functools
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from kinrank.inputs.checks import show
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+POOLING = "1_Pooling/config.json"
+NO_EXTRA = "Features from text need the extra `text`. Run: pip install 'kinrank[text]'"
+
+_WEIGHTS = ("onnx/model.onnx", "model.onnx")  # the first that exists is used
+_TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+_OPTIONAL = ("special_tokens_map.json", "config.json", POOLING)
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+class TextModel(NamedTuple):
+    name: str  # on the hub, or a folder's absolute path
+    revision: str | None  # the hub's commit
+    digest: str  # of its files, by which it is known wherever they lie
+
+
+def identify(given: object) -> TextModel:
+    """The model that a user names. A folder comes before a hub name of the same spelling."""
+    if not isinstance(given, str | os.PathLike) or not (name := os.fsdecode(given)):
+        raise ValueError(f"text_model must be a hub name or a folder, not {show(given)}.")
+    if (folder := Path(name).expanduser()).is_dir():
+        folder = folder.absolute()
+        return TextModel(str(folder), None, _digest(str(folder), folder))
+    folder = _download(name, None)
+    return TextModel(name, folder.name, _digest(name, folder))
+
+
+def folder_of(model: TextModel) -> Path:
+    """Where the files of a model that was identified earlier are, perhaps on another machine."""
+    folder = _download(model.name, model.revision) if model.revision else Path(model.name)
+    if not folder.is_dir():
+        raise ValueError(
+            f"The catalogue's text was embedded by the model in {model.name}, and there is no such "
+            "folder here. Copy it there."
+        )
+    if _digest(model.name, folder) != model.digest:
+        raise ValueError(
+            f"The files of the text model {model.name} have changed since the catalogue was read, "
+            "so new text would not be comparable. Restore them, or start a new catalogue."
+        )
+    return folder
+
+
+def weights_in(folder: Path) -> str | None:
+    """The name of the ONNX file, if the folder has all that a model needs."""
+    has_tokenizer = all((folder / name).is_file() for name in _TOKENIZER)
+    return next((name for name in _WEIGHTS if has_tokenizer and (folder / name).is_file()), None)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    if not _HUB_NAME.fullmatch(name):
+        raise ValueError(
+            f"text_model {name!r} is neither a folder nor a hub name such as {DEFAULT_MODEL!r}."
+        )
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError:
+        raise ValueError(NO_EXTRA) from None
+    files = [*_WEIGHTS, *_TOKENIZER, *_OPTIONAL]
+    fetch = functools.partial(snapshot_download, name, revision=revision, allow_patterns=files)
+    try:
+        # A model that is already here needs no network, and does not change behind the user's back.
+        if weights_in(folder := Path(str(fetch(local_files_only=True)))):
+            return folder
+    except (OSError, ValueError):
+        pass
+    try:
+        return Path(str(fetch()))
+    except Exception as error:  # Each version of the hub's client has other errors of the network.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise ValueError(
+            f"The text model {name!r} could not be downloaded ({reason}). Check its name and the "
+            "network. For a machine with no network, download the model elsewhere, and either "
+            "copy the Hugging Face cache or give the model's folder as text_model."
+        ) from None
+
+
+def _digest(name: str, folder: Path) -> str:
+    if (weights := weights_in(folder)) is None:
+        raise ValueError(
+            f"The text model {name} must have {' or '.join(_WEIGHTS)}, and "
+            f"{' and '.join(_TOKENIZER)}. Use an ONNX export, such as {DEFAULT_MODEL!r}."
+        )
+    paths = [folder / file for file in (weights, *_TOKENIZER, *_OPTIONAL)]
+    try:
+        digests = [_file_digest(path, path.stat().st_mtime_ns) for path in paths if path.is_file()]
+    except OSError as error:
+        raise ValueError(f"The text model {name} cannot be read ({error}).") from None
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@functools.lru_cache(64)
+def _file_digest(path: Path, _modified: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
