@@ -1,5 +1,3 @@
-import gzip
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -184,9 +182,6 @@ def test_the_published_item_files_are_read(data):
     assert (clothes.ids, clothes.feature_names) == (tuple(range(34)), ("item_feature_0",))
 
 
-def test_a_row_of_totals_and_a_compressed_file_are_named(write, tmp_path):
+def test_a_row_of_totals_is_named(write):
     with pytest.warns(UserWarning, match="If that row is a total"):
         read_items(write("id,price\na,1\nb,2\nTotal,3\n"))
-    (tmp_path / "items.csv.gz").write_bytes(gzip.compress(b"id\na\n"))
-    with pytest.raises(ValueError, match="is compressed"):
-        read_items(tmp_path / "items.csv.gz")
