@@ -83,7 +83,7 @@ def test_bad_items_and_policies_name_the_cause(arguments, cause):
 
 def test_importing_loads_no_table_or_plot_library():
     heavy = "{'polars', 'matplotlib', 'duckdb', 'pyarrow', 'typer'}"
-    script = f"import kinrank, sys; print(sorted({heavy} & set(sys.modules)))"
+    script = f"import kinrank, sys; kinrank.Ranker; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"[]"
 
 

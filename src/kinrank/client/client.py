@@ -74,7 +74,7 @@ class Client:
         on_unknown: Literal["error", "skip"] = "error",
     ) -> Ranking:
         """The k items to show a user, best first. The arguments are those of `Ranker.rank`."""
-        body = _opening(user, context) | {
+        body: dict[str, Any] = _opening(user, context) | {
             "k": checks.whole("k", k, 1),
             "exclude": encoding.ids("exclude", exclude),
             "where": encoding.plain("where", where),
@@ -120,7 +120,7 @@ class Client:
             variant: The variant of an experiment that the list belongs to.
         """
         shown = encoding.ids("items", items) or []
-        body = _opening(user, context) | {"items": shown}
+        body: dict[str, Any] = _opening(user, context) | {"items": shown}
         body["variant"] = encoding.plain("variant", variant)
         answer = self._transport.post("impressions", body, "ranking_id")
         return Ranking(
