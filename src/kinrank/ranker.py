@@ -13,6 +13,7 @@ from kinrank.core.request import Request
 from kinrank.core.settings import Settings, default_policy
 from kinrank.inputs import checks
 from kinrank.inputs.context import parse_context
+from kinrank.inputs.formats.options import FileOptions, Names
 from kinrank.inputs.ids import Id, as_id, one_or_many
 from kinrank.inputs.items import parse_items
 from kinrank.inputs.warning import collecting
@@ -219,6 +220,9 @@ class Ranker:
         *,
         threshold: float | None = None,
         columns: Mapping[str, str | None] | None = None,
+        names: Names | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
     ) -> dict[str, int]:
         """Start from purchases, likes or plays: rows of `user` and `item` with no impressions.
 
@@ -227,6 +231,9 @@ class Ranker:
         Args:
             source: A file or table. With a column `rating`, only ratings above `threshold` count.
             columns: Maps "user", "item" and "rating" to the source's own names.
+            names: The columns of a file with no header, in order. None skips a column.
+            separator: What stands between the cells, if it is not a usual one.
+            encoding: That of the file, if it is not UTF-8.
 
         Returns:
             The `users`, `items` and distinct `likes` that were used, and the likes of
@@ -234,7 +241,8 @@ class Ranker:
         """
         from kinrank.core.likes import learn_likes
 
-        return learn_likes(source, threshold, columns, self._core, self._lock)
+        options = FileOptions(names, separator, encoding)
+        return learn_likes(source, threshold, columns, options, self._core, self._lock)
 
     def predict(
         self, user: Id | None = None, *, context: Mapping[str, Any] | None = None

@@ -12,6 +12,7 @@ from kinrank.core.progress import progress_bar
 from kinrank.core.ranker_core import RankerCore
 from kinrank.inputs import checks
 from kinrank.inputs.cells.values import plain_ids
+from kinrank.inputs.formats.options import FileOptions
 from kinrank.inputs.tables.people import read_likes
 from kinrank.inputs.warning import warn
 from kinrank.kernels.candidates import UNLISTED
@@ -22,6 +23,7 @@ def learn_likes(
     source: object,
     threshold: float | None,
     columns: Mapping[str, str | None] | None,
+    options: FileOptions,
     core: RankerCore,
     lock: threading.Lock,
 ) -> dict[str, int]:
@@ -30,7 +32,7 @@ def learn_likes(
     if threshold is not None:
         threshold = checks.number("threshold", threshold, -1e300, 1e300)
     with progress_bar("Learning from likes", ITERATIONS + 2, True) as advance:
-        likes = read_likes(source, threshold, columns).filter("liked").sort("user", "item")
+        likes = read_likes(source, threshold, columns, options).filter("liked").sort("user", "item")
         items = likes["item"].unique().sort()
         with lock:
             rows, row_count = core.item_rows(items)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from kinrank.inputs import checks
+from kinrank.inputs.formats.options import Names
 from kinrank.inputs.items import features_of
 from kinrank.inputs.tables.ratings import read_ratings
 from kinrank.inputs.tables.svd import check_dim, default_threshold, item_vectors
@@ -32,6 +33,7 @@ class Ratings(World):
         users: The most users to serve.
         features: Items, as `Ranker` takes them, whose features to use in place of the SVD.
         columns: Maps "user", "item" and "rating" to the source's own names.
+        names: With `separator` and `encoding`, it describes `source`, as in `read_log`.
     """
 
     def __init__(
@@ -44,10 +46,15 @@ class Ratings(World):
         users: int = 2000,
         features: Any = None,
         columns: Mapping[str, str] | None = None,
+        names: Names | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         checks.whole("items", items, 1, MOST_ITEMS)
         checks.whole("users", users, 1, MOST_USERS)
-        table = read_ratings(source, columns=columns)
+        table = read_ratings(
+            source, columns=columns, names=names, separator=separator, encoding=encoding
+        )
         frame, jester = table.frame, table.layout == "jester"
         self._dim = (10 if jester else 20) if dim is None else dim
         check_dim(self._dim)

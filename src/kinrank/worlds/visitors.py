@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from kinrank.inputs import checks
 from kinrank.inputs.context import parse_context
+from kinrank.inputs.formats.options import FileOptions, Names
 from kinrank.inputs.items import Listing, features_of, parse_items
 from kinrank.inputs.tables.people import read_attributes, read_likes
 from kinrank.inputs.tables.tags import with_tags
@@ -39,6 +40,8 @@ class Visitors(World):
         shelf: How many of the most liked items are on offer.
         threshold: By default 3 for MovieLens, 5 for Jester, and otherwise the middle of the range.
         columns: Maps "user", "item" and "rating" to the names in `likes`.
+        names: With `separator` and `encoding`, it describes `likes`, as in `read_log`. To describe
+            `items` or `users`, give a `kinrank.tables.File`.
 
     >>> import kinrank, polars as pl
     >>> likes = pl.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"]})
@@ -61,13 +64,16 @@ class Visitors(World):
         shelf: int = 500,
         threshold: float | None = None,
         columns: Mapping[str, str] | None = None,
+        names: Names | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         self._lists = checks.number("lists", lists, 1, MOST_LISTS)
         self._chance = checks.number("chance", chance, 1e-9, 1)
         checks.whole("shelf", shelf, 1, MOST_ITEMS)
         if threshold is not None:
             threshold = checks.number("threshold", threshold, -math.inf, math.inf)
-        pairs = read_likes(likes, threshold, columns)
+        pairs = read_likes(likes, threshold, columns, FileOptions(names, separator, encoding))
         counts = pairs.group_by("item").agg(pl.col("liked").sum())
         catalogue = None if items is None else parse_items("items", with_tags(items))
         if catalogue is not None:

@@ -92,6 +92,11 @@ def _truth_of(text: pl.Series) -> pl.Series:
     return true.set(text.is_in(unknown).fill_null(False), None) if unknown else true
 
 
+def look_boolean(column: Column) -> bool:
+    """Whether every filled cell is a truth value."""
+    return not _truth_of(column.text("single values").drop_nulls()).has_nulls()
+
+
 def to_booleans(column: Column) -> pl.Series:
     spellings = "1 or 0, true or false, or yes or no"
     column.refuse_empty(f"Write {spellings}.")

@@ -134,12 +134,21 @@ def renamed(defaults: Wanted, columns: Mapping[str, str | None] | None) -> Wante
     return wanted | {ours: [] if theirs is None else [theirs] for ours, theirs in columns.items()}
 
 
-def match_columns(source: Source, wanted: Wanted, required: Collection[str]) -> dict[str, int]:
-    """Map each of kinrank's column names that the source has to that column's number."""
+def match_columns(
+    source: Source,
+    wanted: Wanted,
+    required: Collection[str],
+    other_ways: Mapping[str, str] | None = None,
+) -> dict[str, int]:
+    """Map each of kinrank's column names that the source has to that column's number.
+
+    `other_ways` holds what more to say if a required column is missing.
+    """
     found: dict[str, int] = {}
     for ours, names in wanted.items():
         fix = f'Say which one to use, as in columns={{"{ours}": "its name"}}'
         fix += f" or, on the command line, --columns {ours}=NAME."
+        fix += (other_ways or {}).get(ours, "")
         if ours in required and not names:
             raise ValueError(f"{source.name} needs a column for {shown(ours)}. {fix}")
         number = source.require(*names, fix=fix) if ours in required else source.find(*names)

@@ -1,7 +1,7 @@
 """Finds the columns of a click log that hold context."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kinrank.inputs.formats.source import Source, shown
 from kinrank.inputs.labels import fold
@@ -13,6 +13,12 @@ _PREFIXED = re.compile(rf"\s*{CONTEXT}\s*\.(.+)", re.IGNORECASE | re.DOTALL)
 
 def header_of(field: str) -> str:
     return f"{CONTEXT}.{field}"
+
+
+def fields_among(names: Iterable[str]) -> list[str]:
+    """The fields of those names that `header_of` made."""
+    prefix = header_of("")
+    return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
 
 
 def context_columns(table: Source, named: Sequence[str]) -> dict[str, int]:

@@ -10,11 +10,16 @@ from scipy import sparse
 
 from kinrank.inputs.cells.values import plain_ids
 from kinrank.inputs.formats.header import renamed
-from kinrank.inputs.formats.opening import open_source
+from kinrank.inputs.formats.options import FileOptions, Names
+from kinrank.inputs.formats.source import Source, Wanted
 from kinrank.inputs.tables.items import Items
-from kinrank.inputs.tables.log import LOG_COLUMNS, Log, read_log
+from kinrank.inputs.tables.layouts.recognition import LAYOUT_COLUMNS, lists_column, open_table
+from kinrank.inputs.tables.log import Log, read_log
+from kinrank.inputs.tables.people import read_likes
 from kinrank.inputs.tables.ratings import RATING_COLUMNS, RatingsTable, read_ratings
 from kinrank.inputs.tables.svd import check_dim, default_threshold, item_vectors
+
+ALL_COLUMNS: Wanted = {**LAYOUT_COLUMNS, **RATING_COLUMNS}
 
 
 def svd_features(
@@ -22,32 +27,45 @@ def svd_features(
     dim: int = 20,
     *,
     threshold: float | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    names: Names | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
 ) -> Items:
     """Give each item `dim` features, so that items liked by the same users are alike.
 
-    `source` holds ratings or a click log, and `columns` maps our names to its own. A like is a
-    click, or a rating above `threshold`: by default 3 for MovieLens, 5 for Jester, and otherwise
-    the middle of the ratings' range. The features are V·Σ of a truncated SVD of the users × items
-    likes, scaled so that the longest vector has length 1.
+    `source` holds ratings, a click log, or rows of user and item such as purchases, and `columns`
+    maps our names to its own. A like is such a row, a click, or a rating above `threshold`: by
+    default 3 for MovieLens, 5 for Jester, and otherwise the middle of the ratings' range. Counts,
+    such as plays, need a `threshold`, and 0 makes each a like. The features are V·Σ of a truncated
+    SVD of the users × items likes, scaled so that the longest vector has length 1.
+
+    `names`, `separator` and `encoding` describe the file, as in `read_log`.
     """
     check_dim(dim)
     if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
         raise ValueError(f"threshold must be a finite number, not {threshold!r}.")
-    table = source if isinstance(source, Log | RatingsTable) else _read(source, threshold, columns)
+    options = FileOptions(names, separator, encoding)
+    table = (
+        source
+        if isinstance(source, Log | RatingsTable)
+        else _read(source, threshold, columns or {}, options)
+    )
     if isinstance(table, Log):
         if threshold is not None:
             raise ValueError("threshold is for ratings, and this is a click log. Leave it out.")
         items, likes = _clicks(table)
         if likes.is_empty():
             raise ValueError("The log has no clicks to compute features from. Use a longer one.")
-    else:
+    elif isinstance(table, RatingsTable):
         threshold = default_threshold(table) if threshold is None else threshold
         items, likes = table.frame["item"], table.frame.filter(pl.col("rating") > threshold)
         if likes.is_empty():
             raise ValueError(
                 f"No rating is above {threshold}, so there are no likes. Lower threshold."
             )
+    else:
+        items, likes = table["item"], table.filter("liked")
 
     # Sorting both sides makes the result independent of the order of the rows.
     ids = tuple(sorted(plain_ids(items.unique())))
@@ -57,21 +75,28 @@ def svd_features(
     return Items(ids, item_vectors(matrix, dim), tuple(f"svd[{i}]" for i in range(dim)))
 
 
+def is_log(table: Source, wanted: Wanted) -> bool:
+    """Whether the table tells what was shown, and not only what was chosen."""
+    marks = (table.find(*wanted[name]) for name in ("position", "ranking_id"))
+    return any(mark is not None for mark in marks) or lists_column(table, wanted) is not None
+
+
 def _read(
-    source: object, threshold: float | None, columns: Mapping[str, str] | None
-) -> Log | RatingsTable:
-    wanted = renamed({**LOG_COLUMNS, **RATING_COLUMNS}, columns)
-    table = open_source(source, wanted)
-    if table.find(*wanted["clicked"]) is None:
-        return read_ratings(source, columns=columns)
-    if table.find(*wanted["rating"]) is None:
-        return read_log(source, columns=columns, context=[])
-    if threshold is None:
-        raise ValueError(
-            f"{table.name} has both ratings and clicks. Give a threshold to use the ratings, "
-            "or pass read_log(source) to use the clicks."
-        )
-    return read_ratings(source, columns=columns)
+    source: object, threshold: float | None, columns: Mapping[str, str | None], options: FileOptions
+) -> Log | RatingsTable | pl.DataFrame:
+    wanted = renamed(ALL_COLUMNS, columns)
+    table = open_table(source, wanted, None, options)
+    if columns.get("rating") or table.find(*wanted["rating"]) is not None:
+        if threshold is None and table.find(*wanted["clicked"]) is not None:
+            raise ValueError(
+                f"{table.name} has both ratings and clicks. Give a threshold to use the ratings, "
+                "or pass read_log(source) to use the clicks."
+            )
+        return read_ratings(table, columns=columns)
+    if is_log(table, wanted):
+        own = {ours: theirs for ours, theirs in columns.items() if ours != "rating"}
+        return read_log(table, columns=own, context=[])
+    return read_likes(table, threshold, columns)
 
 
 def _clicks(log: Log) -> tuple[pl.Series, pl.DataFrame]:

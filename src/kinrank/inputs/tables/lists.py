@@ -5,7 +5,7 @@ import polars as pl
 from kinrank.inputs.cells.values import to_ids, to_whole_ids, written_as_floats
 from kinrank.inputs.formats.header import match_columns
 from kinrank.inputs.formats.opening import open_source
-from kinrank.inputs.tables.log import LOG_COLUMNS, to_positions
+from kinrank.inputs.tables.log_cells import LOG_COLUMNS, to_positions
 
 MAX_LIST_ROWS = 50_000_000
 LIST_COLUMNS = {name: LOG_COLUMNS[name] for name in ("user", "position", "item")}

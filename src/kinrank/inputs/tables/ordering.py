@@ -5,17 +5,17 @@ Only our own column names go into the SQL, and DuckDB reads only the files writt
 
 import glob
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
+from typing import Protocol
 
 import duckdb
 import polars as pl
 import pyarrow as pa
 
 from kinrank.inputs.cells.values import INTEGER, as_integers
+from kinrank.inputs.tables.log_cells import ID_COLUMNS
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS, Screen
-
-ID_COLUMNS = ("ranking_id", "user", "item")
 
 _FETCH_ROWS = 100_000
 _MEMORY_BYTES = 160_000_000
@@ -31,33 +31,47 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 Refuse = Callable[[str, str], None]
 
 
-def in_order(
-    frames: Iterable[pl.DataFrame],
-    float_ids: Collection[str],
-    unused: Collection[str],
-    refuse: Refuse,
-) -> Iterator[pl.DataFrame]:
-    """Sort the rows of `frames`. Nothing is yielded until all are read and each ranking checked.
+class Rows(Protocol):
+    """The rows of a log, and what is left to do to them once all are known."""
 
-    By then `float_ids` must name the id columns that spell 7 as 7.0, and `unused` the columns to
-    leave out. Ids come out as Int64 if the whole column is integers, else as String.
+    keeps_order: bool  # Whether `finished` does.
+
+    def frames(self, folder: Path) -> Iterable[pl.DataFrame]: ...
+
+    def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str: ...
+
+    def refuse(self, ranking_id: str, problem: str) -> None: ...
+
+
+def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
+    """Sort the rows. Nothing is yielded until all are read and each ranking checked.
+
+    Ids come out as Int64 if the whole column is integers, else as String.
     """
     try:
-        with tempfile.TemporaryDirectory(prefix="kinrank-") as folder:
-            screen = Screen(Path(folder))
-            row_bytes, ordered = _stage(frames, Path(folder), screen)
+        with tempfile.TemporaryDirectory(prefix="kinrank-") as name:
+            folder = Path(name)
+            screen = Screen(folder)
+            row_bytes, ordered = _stage(rows.frames(folder), folder, screen, rows.keeps_order)
             if not row_bytes:
                 return
             memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
-            settings = _SETTINGS | {"temp_directory": folder, "memory_limit": f"{memory}B"}
+            settings = _SETTINGS | {"temp_directory": name, "memory_limit": f"{memory}B"}
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")
-                log = _staged(database, folder, float_ids, unused)
+                staged = staged_files(database, folder, "*.parquet")
+                staged.create_view("staged")
                 uneven = not ordered and not screen.passes()
                 if uneven:
-                    _check_rankings(database, log.columns, refuse)
-                rows = log if ordered else database.sql(_sorting(log, uneven))
-                for batch in rows.to_arrow_reader(_FETCH_ROWS):
+                    _check_rankings(database, staged.columns, rows.refuse)
+                log = database.sql(rows.finished(database, folder))
+                if not rows.keeps_order:
+                    # The sort needs all of the memory, so a join or a window must end before it.
+                    log.write_parquet(str(folder / "finished"), compression="lz4")
+                    log = staged_files(database, folder, "finished")
+                log.create_view("log")
+                result = log if ordered else database.sql(_sorting(log, uneven))
+                for batch in result.to_arrow_reader(_FETCH_ROWS):
                     yield pl.DataFrame(batch)
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise ValueError(
@@ -66,14 +80,16 @@ def in_order(
         ) from None
 
 
-def _stage(frames: Iterable[pl.DataFrame], folder: Path, screen: Screen) -> tuple[int, bool]:
+def _stage(
+    frames: Iterable[pl.DataFrame], folder: Path, screen: Screen, may_be_ordered: bool
+) -> tuple[int, bool]:
     """Write each frame to a Parquet file.
 
     Returns the largest mean row size of any frame in bytes (0 if there are no frames), and whether
     the rows were already in order. Frames are given to `screen` only after one is found to be out
     of order, and then the earlier ones are too.
     """
-    row_bytes, ordered, last = 0, True, None
+    row_bytes, ordered, last = 0, may_be_ordered, None
     for number, frame in enumerate(frames):
         row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
         # Integers sort several times as fast as text.
@@ -111,25 +127,12 @@ def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:
     return bool(rows.select(follows.fill_null(False).slice(1).all()).item())
 
 
-def _staged(
-    database: duckdb.DuckDBPyConnection,
-    folder: str,
-    float_ids: Collection[str],
-    unused: Collection[str],
+def staged_files(
+    database: duckdb.DuckDBPyConnection, folder: Path, pattern: str
 ) -> duckdb.DuckDBPyRelation:
     # A column that is text in any of the files becomes text in all.
-    files = database.read_parquet(
-        str(Path(glob.escape(folder), "*.parquet")), hive_partitioning=False, union_by_name=True
-    )
-    log = files.project(
-        ", ".join(
-            f'"{name}"::BIGINT AS "{name}"' if name in float_ids else f'"{name}"'
-            for name in files.columns
-            if name not in unused
-        )
-    )
-    log.create_view("log")
-    return log
+    files = str(Path(glob.escape(str(folder)), pattern))
+    return database.read_parquet(files, hive_partitioning=False, union_by_name=True)
 
 
 def _sorting(log: duckdb.DuckDBPyRelation, uneven: bool) -> str:
@@ -161,7 +164,7 @@ def _check_rankings(database: duckdb.DuckDBPyConnection, names: list[str], refus
         f"""CREATE TABLE uneven AS
         SELECT ranking_id, min({time}) AS start,
             count(*) > {MAX_RANKING_ROWS} AS too_long, min({user}) < max({user}) AS shared
-        FROM log GROUP BY ranking_id HAVING too_long OR shared OR start < max({time})"""
+        FROM staged GROUP BY ranking_id HAVING too_long OR shared OR start < max({time})"""
     )
     faulty = "SELECT ranking_id, too_long FROM uneven WHERE too_long OR shared ORDER BY 1 LIMIT 1"
     for ranking_id, too_long in database.sql(faulty).fetchall():

@@ -1,7 +1,7 @@
 """Who likes what, and what else is known of each person."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,62 +10,135 @@ from kinrank.inputs.cells.contexts import to_contexts, unpacked, value_of
 from kinrank.inputs.cells.values import to_booleans, to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
-from kinrank.inputs.formats.source import Source, listed, shown
+from kinrank.inputs.formats.options import NO_OPTIONS, FileOptions
+from kinrank.inputs.formats.source import Column, Source, Wanted, listed, shown
 from kinrank.inputs.tables.items import UNNAMED
-from kinrank.inputs.tables.log import LOG_COLUMNS
-from kinrank.inputs.tables.ratings import MAX_RATINGS, RATING_COLUMNS, read_ratings
+from kinrank.inputs.tables.layouts.events import EVENT, are_impressions, kinds_of
+from kinrank.inputs.tables.layouts.list_rows import ITEMS
+from kinrank.inputs.tables.layouts.recognition import LAYOUT_COLUMNS, lists_column, open_table
+from kinrank.inputs.tables.log import Log, read_log
+from kinrank.inputs.tables.ratings import (
+    MAX_RATINGS,
+    RATING_COLUMNS,
+    read_ratings,
+    with_evident_item,
+)
 from kinrank.inputs.tables.svd import default_threshold
 from kinrank.inputs.warning import warn
 
 MAX_PEOPLE = 5_000_000
 MOST_GRADES = 21  # on a scale of ratings
 _VERDICT = r"(?i)^(-?[0-9]{1,2}([.,][0-9])?|true|false|yes|no)$"
+_VERDICT_HEADER = re.compile("rating|score|stars|grade", re.IGNORECASE)
 
 _PERSON = [*RATING_COLUMNS["user"], "id"]
-_LIKE_COLUMNS = {**RATING_COLUMNS, "clicked": [*LOG_COLUMNS["clicked"], "liked"]}
+LIKE_COLUMNS: Wanted = {
+    **RATING_COLUMNS,
+    "clicked": [*LAYOUT_COLUMNS["clicked"], "liked"],
+    **{name: LAYOUT_COLUMNS[name] for name in (EVENT, ITEMS)},
+}
 
 
 def read_likes(
-    source: object, threshold: float | None, columns: Mapping[str, Any] | None
+    source: object,
+    threshold: float | None,
+    columns: Mapping[str, Any] | None,
+    options: FileOptions = NO_OPTIONS,
 ) -> pl.DataFrame:
     """Distinct rows of `user` and `item`, both as text, and `liked`.
 
     In ratings a like is a rating above the threshold, and in a click log it is a click. In any
-    other table each row is one.
+    other table each row is one, unless its event is an impression.
     """
-    wanted = renamed(_LIKE_COLUMNS, columns)
-    mapped = [ours for ours, theirs in (columns or {}).items() if theirs is not None]
-    table = open_source(source, wanted)
+    if isinstance(source, Log):
+        log = read_log(source, columns=columns, **vars(options))
+        name, pairs, lack = log._source.name, _clicks(log, threshold), "no click by a known user"
+    else:
+        wanted = renamed(LIKE_COLUMNS, columns)
+        table = open_table(source, wanted, None, options)
+        name, (pairs, lack) = table.name, _likes_in(table, wanted, threshold, columns or {})
+    if not pairs["liked"].any():
+        raise ValueError(f"{name} has {lack}, so no one likes anything.")
+    return pairs
+
+
+def holds_ratings(table: Source, wanted: Wanted, columns: Mapping[str, Any]) -> bool:
+    has_ratings = columns.get("rating") or table.find(*wanted["rating"]) is not None
+    return not table.has_header or bool(has_ratings and not columns.get("clicked"))
+
+
+def _likes_in(
+    table: Source, wanted: Wanted, threshold: float | None, columns: Mapping[str, Any]
+) -> tuple[pl.DataFrame, str]:
+    """The pairs, and what the table lacks if none is a like."""
     if not table.has_header and len(table.headers) == 2:
         table.require(*wanted["user"], fix="")
-    has_ratings = "rating" in mapped or table.find(*wanted["rating"]) is not None
-    if not table.has_header or (has_ratings and "clicked" not in mapped):
-        ratings = read_ratings(source, columns=columns)
+    if holds_ratings(table, wanted, columns):
+        ratings = read_ratings(table, columns=columns)
         threshold = default_threshold(ratings) if threshold is None else threshold
         pairs = ratings.frame.select("user", "item", liked=pl.col("rating") > threshold)
-        lack = f"no rating above the threshold of {threshold:g}"
-    else:
-        if threshold is not None:
-            raise ValueError(f"threshold is for ratings, and {table.name} is not read as ratings.")
-        numbers = match_columns(table, {**wanted, "rating": []}, ["user", "item", *mapped])
-        read = table.whole(list(numbers.values()), limit=MAX_RATINGS)
-        if "clicked" not in numbers and not {"rating", "clicked"} & set(columns or ()):
-            _warn_of_unread_verdicts(table, set(numbers.values()))
-        named = read[0].values.is_not_null()  # Guests are not people with known tastes.
-        read = [
-            replace(c, values=c.values.filter(named), records=c.records.filter(named)) for c in read
-        ]
-        user, item, *clicked = read
-        ids = {"user": to_whole_ids(user), "item": to_whole_ids(item)}
-        rows = pl.DataFrame(ids).cast(pl.String)
-        rows = rows.with_columns(liked=to_booleans(clicked[0]) if clicked else True)
-        pairs, lack = (
-            rows.group_by("user", "item").agg(pl.col("liked").any()),
-            f"no {'click' if clicked else 'row'} by a known user",
+        return pairs, f"no rating above the threshold of {threshold:g}"
+    if lists_column(table, {**LAYOUT_COLUMNS, **wanted}) is not None:
+        own = {ours: theirs for ours, theirs in columns.items() if ours != "rating"}
+        log = read_log(table, columns=own | {"timestamp": None}, context=[])
+        return _clicks(log, threshold), "no click by a known user"
+    _refuse_threshold(table, threshold)
+    mapped = [ours for ours, theirs in columns.items() if theirs is not None]
+    wanted = {**with_evident_item(table, wanted, columns), "rating": [], ITEMS: []}
+    if table.find(*wanted["clicked"]) is not None:
+        wanted[EVENT] = []
+    numbers = match_columns(table, wanted, ["user", "item", *mapped])
+    whole = table.whole(list(numbers.values()), limit=MAX_RATINGS)
+    if "clicked" not in numbers and not {"rating", "clicked"} & set(columns):
+        _warn_of_unread_verdicts(table, set(numbers.values()))
+    named = whole[0].values.is_not_null()  # Guests are not people with known tastes.
+    read = {name: column.take(named) for name, column in zip(numbers, whole, strict=True)}
+    rows = pl.DataFrame({name: to_whole_ids(read[name]) for name in ("user", "item")})
+    liked: pl.Series | bool = True
+    if "clicked" in read:
+        liked = to_booleans(read["clicked"])
+    elif EVENT in read:
+        liked = _chosen(read[EVENT])
+    pairs = _distinct(rows.cast(pl.String).with_columns(liked=liked))
+    return pairs, f"no {'row' if liked is True else 'click'} by a known user"
+
+
+def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.group_by("user", "item").agg(pl.col("liked").any())
+
+
+def _refuse_threshold(table: Source, threshold: float | None) -> None:
+    if threshold is not None:
+        raise ValueError(
+            f"threshold is for ratings, and {table.name} is not read as ratings. Leave it out, or "
+            'name their column, as in columns={"rating": "plays"} or --columns rating=plays.'
         )
-    if not pairs["liked"].any():
-        raise ValueError(f"{table.name} has {lack}, so no one likes anything.")
-    return pairs
+
+
+def _clicks(log: Log, threshold: float | None) -> pl.DataFrame:
+    _refuse_threshold(log._source, threshold)
+    if "user" not in log.columns:
+        raise ValueError(
+            f"{log._source.name} has no column 'user', so its clicks are no one's likes. Name it "
+            "in columns or --columns."
+        )
+    pairs = [pl.DataFrame(schema={"user": pl.String, "item": pl.String, "liked": pl.Boolean})]
+    for batch in log.batches():
+        pairs.append(_distinct(batch.select("user", "item", liked="clicked").drop_nulls("user")))
+    return _distinct(pl.concat(pairs))
+
+
+def _chosen(events: Column) -> pl.Series:
+    """Which events are something that the user did. It warns if those are of several kinds."""
+    chosen = ~are_impressions(kinds_of(events))
+    kinds = events.values.filter(chosen).cast(pl.String).drop_nulls().unique().sort()
+    if len(kinds) > 1:
+        warn(
+            f"{events.source.name}: the events {listed(kinds.to_list())} all count as likes. "
+            "Remove the rows of any that should not, or silence this with "
+            "columns={'event': None}, or --columns event=."
+        )
+    return chosen
 
 
 def _warn_of_unread_verdicts(table: Source, used: set[int]) -> None:
@@ -76,7 +149,8 @@ def _warn_of_unread_verdicts(table: Source, used: set[int]) -> None:
         if not (kind.is_numeric() or kind in (pl.String, pl.Boolean)):
             continue
         cells = column.values.cast(pl.String).drop_nulls().unique()
-        if 1 < len(cells) <= MOST_GRADES and cells.str.contains(_VERDICT).all():
+        graded = len(cells) <= MOST_GRADES and cells.str.contains(_VERDICT).all()
+        if len(cells) > 1 and (graded or _VERDICT_HEADER.search(column.header)):
             warn(
                 f"Every row of {table.name} counts as a like, whatever its {shown(column.header)}. "
                 "If that column tells likes from others, name it in columns or --columns, as "

@@ -1,6 +1,5 @@
 """Ratings: a plain table, or the layouts of MovieLens and Jester."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -12,8 +11,10 @@ from kinrank.inputs.cells.numbers import decimal_mark, to_numbers
 from kinrank.inputs.cells.values import to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
+from kinrank.inputs.formats.options import FileOptions, Names
 from kinrank.inputs.formats.source import Source, Wanted
 from kinrank.inputs.labels import fold
+from kinrank.inputs.warning import warn
 
 MAX_RATINGS = 50_000_000
 RATING_COLUMNS: Wanted = {
@@ -22,6 +23,8 @@ RATING_COLUMNS: Wanted = {
     "rating": ["rating"],
 }
 
+# Without one of the usual headers, the only one of these holds the items.
+_ITEM_KINDS = ("product_id", "article_id", "sku", "artist_id", "track_id", "song_id", "book_id")
 _JOKES = 100
 _UNRATED = 99
 # Where user, item and rating stand in MovieLens's headerless files, by separator and width.
@@ -36,10 +39,31 @@ class RatingsTable:
     layout: Literal["jester", "movielens", "plain"]
 
 
-def read_ratings(source: object, *, columns: Mapping[str, str] | None = None) -> RatingsTable:
-    """Read ratings from a path or a table. `columns` maps our names to the table's."""
+def read_ratings(
+    source: object,
+    *,
+    columns: Mapping[str, str | None] | None = None,
+    names: Names | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> RatingsTable:
+    """Read ratings from a path or a table. `columns` maps our names to the table's.
+
+    `names`, `separator` and `encoding` describe the file, as in `read_log`.
+    """
     wanted = renamed(RATING_COLUMNS, columns)
-    return _by_layout(open_source(source, wanted), wanted)
+    table = open_source(source, wanted, options=FileOptions(names, separator, encoding))
+    return _by_layout(table, with_evident_item(table, wanted, columns))
+
+
+def with_evident_item(
+    table: Source, wanted: Wanted, columns: Mapping[str, object] | None
+) -> Wanted:
+    """Also accept a header such as Last.fm's `artistID`, if nothing else could be the item."""
+    if "item" in (columns or ()) or table.find(*wanted["item"]) is not None:
+        return wanted
+    found = [name for name in _ITEM_KINDS if table.find(name) is not None]
+    return {**wanted, "item": found} if len(found) == 1 else wanted
 
 
 def _by_layout(source: Source, wanted: Wanted) -> RatingsTable:
@@ -67,10 +91,9 @@ def _triples(source: Source, numbers: list[int]) -> pl.DataFrame:
     )
     latest = frame.unique(["user", "item"], keep="last", maintain_order=True)
     if repeats := frame.height - latest.height:
-        warnings.warn(
+        warn(
             f"{source.name}: dropped {repeats:,} of {frame.height:,} ratings, because the same "
-            "user rates the same item again further down.",
-            stacklevel=4,
+            "user rates the same item again further down."
         )
     return latest
 

@@ -54,9 +54,9 @@ class ShelfCells:
     def convert(self, columns: Mapping[str, Column], clicked: pl.Series) -> dict[str, pl.Series]:
         cells = {}
         for name in self._names:
-            column = columns[name]
+            column = columns.get(name)
             cells[name] = pl.Series(dtype=SHELF_SCHEMA[name]).clear(len(clicked))
-            if name in self.faulty or column.values.null_count() == len(clicked):
+            if name in self.faulty or column is None or column.values.null_count() == len(clicked):
                 continue
             try:
                 cells[name] = _converted(name, column, clicked)

@@ -14,14 +14,30 @@ MAX_VALUES = 100_000_000
 
 # Up to this size a dense decomposition takes under a second, and needs no iteration to converge.
 _DENSE_SIDE = 1_000
+# The tops of the usual scales of ratings.
+_MOST_STARS, _MOST_POINTS = 10, 100
 
 
 def default_threshold(table: RatingsTable) -> float:
     """The rating above which an item is liked: 3 for MovieLens, 5 for Jester, else mid-range."""
-    if table.layout != "plain":
-        return {"movielens": 3.0, "jester": 5.0}[table.layout]
     ratings = table.frame["rating"].to_numpy()
-    return float(ratings.min() / 2 + ratings.max() / 2)
+    if _look_like_counts(ratings):
+        raise ValueError(
+            f"The ratings run from {ratings.min():,.10g} to {ratings.max():,.10g}, and half are at "
+            f"most {np.median(ratings):,.10g}, so they look like counts, such as plays, and not "
+            "like stars. Say threshold=0 (--threshold 0) to take every count as a like, or give "
+            "the number that a like must exceed."
+        )
+    middle = float(ratings.min() / 2 + ratings.max() / 2)
+    return {"movielens": 3.0, "jester": 5.0}.get(table.layout, middle)
+
+
+def _look_like_counts(ratings: NDArray[np.float64]) -> bool:
+    """Counts crowd the bottom of a long range, so its middle would leave hardly any likes."""
+    if not ratings.size or ratings.min() < 0 or ratings.max() <= _MOST_STARS:
+        return False
+    share = 0.25 if ratings.max() <= _MOST_POINTS else 0.5
+    return bool(np.median(ratings) < ratings.min() + share * np.ptp(ratings))
 
 
 def check_dim(dim: object) -> None:

@@ -1,0 +1,1 @@
+"""Turns each layout of a click log into one row for each item shown."""

@@ -1,0 +1,71 @@
+"""The columns of a click log, and the conversion of their cells."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from kinrank.inputs.cells.dates import INSTANT, to_instants
+from kinrank.inputs.cells.numbers import to_numbers
+from kinrank.inputs.cells.values import to_booleans, to_ids
+from kinrank.inputs.formats.source import Column, Wanted
+from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
+from kinrank.inputs.tables.shelf_columns import SHELF_SCHEMA
+
+ID_COLUMNS = ("ranking_id", "user", "item")
+CORE_SCHEMA = {
+    "ranking_id": pl.String(),
+    "user": pl.String(),
+    "position": pl.Int64(),
+    "item": pl.String(),
+    "clicked": pl.Boolean(),
+    "timestamp": INSTANT,
+    "seen": pl.Boolean(),
+    "propensity": pl.Float64(),
+    "slot_propensity": pl.Float64(),
+}
+SCHEMA = pl.Schema(CORE_SCHEMA | SHELF_SCHEMA)
+LOG_COLUMNS: Wanted = {name: [name] for name in SCHEMA} | {
+    "user": ["user", "user_id"],
+    "item": ["item", "item_id"],
+    "clicked": ["clicked", "click"],
+}
+
+
+def converted(name: str, column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
+    """The cells of a column of `CORE_SCHEMA`. A position may still count from 0."""
+    if name in ID_COLUMNS:
+        if name != "user":
+            column.refuse_empty()
+        return to_ids(column)
+    if name in ("clicked", "seen"):
+        return to_booleans(column)
+    if name == "timestamp":
+        return to_instants(column, day_first)
+    return to_positions(column, least=0) if name == "position" else _propensities(column)
+
+
+def to_positions(column: Column, least: int = 1) -> pl.Series:
+    column.refuse_empty()
+    numbers = to_numbers(column)
+    if least:
+        column.refuse(
+            numbers == 0, "is not a position: they count from 1. Add 1 to every position."
+        )
+    column.refuse(
+        ~numbers.is_between(least, MAX_RANKING_ROWS) | (numbers != numbers.floor()),
+        f"is not a position. Use a whole number from 1 to {MAX_RANKING_ROWS:,}.",
+    )
+    return numbers.cast(pl.Int16)
+
+
+def _propensities(column: Column) -> pl.Series:
+    # A probability has no thousands separator, so a comma can only be a decimal mark.
+    if column.values.dtype == pl.String:
+        numbers = to_numbers(column.with_values(column.values.str.replace(",", ".", literal=True)))
+    else:
+        numbers = to_numbers(column)
+    column.refuse(
+        ~numbers.is_between(0, 1, closed="right"),
+        "is not the chance of a shown item. Use a number above 0 and at most 1, or leave it empty.",
+    )
+    return numbers

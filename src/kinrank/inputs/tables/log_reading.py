@@ -1,0 +1,163 @@
+"""One reading of a click log: its cells are converted, and then what needs all its rows is done."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from kinrank.inputs.cells.contexts import to_contexts
+from kinrank.inputs.cells.dates import day_comes_first
+from kinrank.inputs.cells.values import to_ids
+from kinrank.inputs.formats.source import listed
+from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
+from kinrank.inputs.tables.layouts.batch import Batch, Tally
+from kinrank.inputs.tables.layouts.layout import FROM_0, ROW_ORDER, Layout
+from kinrank.inputs.tables.layouts.list_rows import ITEMS
+from kinrank.inputs.tables.layouts.recognition import is_mind
+from kinrank.inputs.tables.log_cells import CORE_SCHEMA, converted, to_positions
+from kinrank.inputs.tables.ordering import staged_files
+from kinrank.inputs.tables.shelf_columns import EARNED, ShelfCells
+
+# In fewer rows, a click on every one may be chance.
+LEAST_ROWS_TO_DOUBT = 5
+
+
+class LogReading:
+    """What `in_order` sorts. Warnings go to `tell`."""
+
+    def __init__(self, layout: Layout, tell: Callable[[str], None], for_learning: bool) -> None:
+        self._layout, self._tell, self._for_learning = layout, tell, for_learning
+        guessed = layout.guessed | (layout.clicks.guessed if layout.clicks else set())
+        self.shelf = ShelfCells(layout.names(), guessed, tell)
+        self.tally = Tally()
+        # A join or a window leaves the rows in any order.
+        self.keeps_order = not layout.joins_clicks and layout.positions != ROW_ORDER
+        self._day_first = cache(self._find_day_first)
+        self._has_zero = False
+        self._click_keys: dict[str, None] = {}
+
+    def frames(self, folder: Path) -> Iterator[pl.DataFrame]:
+        """Yield the checked rows of items shown. Separate clicks are written to `folder`."""
+        for number, (batch, shown) in enumerate(self._layout.parts(self.tally)):
+            if shown:
+                yield self._shown(batch)
+            else:
+                self._clicks(batch).write_parquet(folder / f"{number}.clicks")
+        if others := self.tally.other_events:
+            self._tell(
+                f"{self._layout.source.name}: skipped {others.total():,} event(s) that are neither "
+                f"impressions nor clicks: {listed([name for name, _ in others.most_common()])}."
+            )
+
+    def _shown(self, batch: Batch) -> pl.DataFrame:
+        as_is = {"position"} if self._layout.positions == ROW_ORDER else set()
+        cells = {
+            name: batch[name].values
+            if name in as_is
+            else converted(name, batch[name], self._day_first)
+            for name in CORE_SCHEMA
+            if name in batch
+        }
+        self._has_zero |= not as_is and bool((cells["position"] == 0).any())
+        cells |= self.shelf.convert(batch, cells["clicked"])
+        if fields := fields_among(batch):
+            cells[CONTEXT] = to_contexts(fields, [batch[header_of(field)] for field in fields])
+        return pl.DataFrame(cells)
+
+    def _clicks(self, batch: Batch) -> pl.DataFrame:
+        """A click that lacks its ranking or its item is kept, and will be counted as unmatched."""
+        key = "item" if "item" in batch else "position"
+        self._click_keys[key] = None
+        which = to_ids(batch[key]) if key == "item" else to_positions(batch[key], least=0)
+        clicks = pl.DataFrame({"ranking_id": to_ids(batch["ranking_id"]), key: which})
+        amounts = {name: column for name, column in batch.items() if name == EARNED}
+        earned = self.shelf.convert(amounts, pl.ones(clicks.height, pl.Boolean, eager=True))
+        return clicks.cast(pl.String).with_columns(
+            earned=earned.get(EARNED, pl.lit(None, pl.Float64))
+        )
+
+    def _find_day_first(self) -> bool | None:
+        source, numbers = self._layout.source, self._layout.numbers
+        found = day_comes_first(column for (column,) in source.batches([numbers["timestamp"]]))
+        marked = ITEMS in numbers and "clicked" not in numbers and not self._layout.joins_clicks
+        # MIND puts the month first, and a part of it may have no date that shows this.
+        return False if found is None and marked and is_mind(source) else found
+
+    def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str:
+        """The SQL for the finished rows, from those of `frames` in the view `staged`."""
+        rows = "FROM staged"
+        if self._layout.positions == ROW_ORDER:
+            place = "row_number() OVER (PARTITION BY ranking_id ORDER BY position)"
+            rows = f"SELECT * REPLACE ({place} AS position) FROM ({rows})"
+        if self._click_keys:
+            rows = self._with_clicks(database, folder, rows)
+        if self._layout.positions == FROM_0 or (self._has_zero and self._counts_from_0(database)):
+            rows = f"SELECT * REPLACE (position + 1 AS position) FROM ({rows})"
+        if self.tally.unmatched_clicks:
+            self._tell(
+                f"{(self._layout.clicks or self._layout).source.name}: set aside "
+                f"{self.tally.unmatched_clicks:,} click(s) that match no impression. If that is "
+                "many, check that clicks and impressions write their ids alike."
+            )
+        if self._for_learning:
+            self._doubt_only_clicks(database, rows)
+        kept = [f'"{name}"' for name in database.sql(rows).columns if name not in self.shelf.unused]
+        return f"SELECT {', '.join(kept)} FROM ({rows})"
+
+    def _with_clicks(self, database: duckdb.DuckDBPyConnection, folder: Path, rows: str) -> str:
+        staged_files(database, folder, "*.clicks").create_view("clicks")
+        # Events and a table of clicks may come together, one with items and one with positions.
+        unmatched = "FROM clicks"
+        for key in self._click_keys:
+            alike = f"ON c.ranking_id = s.ranking_id::VARCHAR AND c.{key} = s.{key}::VARCHAR"
+            unmatched = f"SELECT c.* FROM ({unmatched}) c ANTI JOIN ({rows}) s {alike}"
+            distinct = f"SELECT ranking_id, {key}, max(earned) AS earned FROM clicks GROUP BY ALL"
+            changes = ["s.clicked OR c.ranking_id IS NOT NULL AS clicked"]
+            changes += ["greatest(s.earned, c.earned) AS earned"] * (EARNED in self._layout.names())
+            joined = f"({rows}) s LEFT JOIN ({distinct}) c {alike}"
+            rows = f"SELECT s.* REPLACE ({', '.join(changes)}) FROM {joined}"
+        self.tally.unmatched_clicks += _count(database, unmatched)
+        return rows
+
+    def _counts_from_0(self, database: duckdb.DuckDBPyConnection) -> bool:
+        """Raises unless it does, since in a log that counts from 1 a 0 may stand for "unknown"."""
+        if "ranking_id" in self._layout.names():
+            fits = not _count(
+                database, "SELECT 1 FROM staged GROUP BY ranking_id HAVING min(position) = 1"
+            )
+        else:
+            zeros, ones = (_count(database, f"FROM staged WHERE position = {n}") for n in (0, 1))
+            fits = 2 * zeros > ones
+        for batch, shown in () if fits else self._layout.parts(Tally()):
+            if shown:
+                batch["position"].refuse(
+                    to_positions(batch["position"], least=0) == 0,
+                    "is not a position: they count from 1 in other rankings. Correct it or, if all "
+                    f'count from 0, say positions="{FROM_0}" or --positions {FROM_0}.',
+                )
+        return fits
+
+    def _doubt_only_clicks(self, database: duckdb.DuckDBPyConnection, rows: str) -> None:
+        if _count(database, f"FROM ({rows}) WHERE NOT clicked LIMIT 1"):
+            return
+        if _count(database, f"FROM staged LIMIT {LEAST_ROWS_TO_DOUBT}") == LEAST_ROWS_TO_DOUBT:
+            self._tell(
+                f"Every row of {self._layout.source.name} is a click, so the items that were shown "
+                "and not clicked seem to be missing, and every item will look certain to be "
+                "clicked. Log those too, or give these rows to learn_likes (--likes on the command "
+                "line), which needs no impressions."
+            )
+
+    def refuse(self, ranking_id: str, problem: str) -> None:
+        """Raise an error at the first row of a ranking."""
+        for batch, shown in self._layout.parts(Tally()):
+            if shown:
+                ids = batch["ranking_id"]
+                ids.refuse(to_ids(ids).cast(pl.String) == ranking_id, problem)
+        raise ValueError(f"{self._layout.source.name}: the ranking {ranking_id!r} {problem}")
+
+
+def _count(database: duckdb.DuckDBPyConnection, rows: str) -> int:
+    return int(database.sql(f"SELECT count(*) FROM ({rows})").fetchall()[0][0])
