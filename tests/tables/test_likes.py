@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 
+from kinrank import FactorTS, Ranker
 from kinrank.tables import read_log, svd_features
+from kinrank.worlds import Visitors
 
 # Four users like item 10, one likes item 2, and nobody item 3: the singular values are 2 and 1.
 RATINGS = pl.DataFrame(
@@ -41,3 +45,57 @@ def test_a_like_is_strictly_above_the_threshold():
 def test_a_source_without_clear_likes_is_refused(source, threshold, message):
     with pytest.raises(ValueError, match=message):
         svd_features(source, threshold=threshold)
+
+
+CASES = Path(__file__).parent / "cases"
+PLAYS = "userID\tartistID\tweight\r\n2\t51\t13883\r\n2\t52\t90\r\n3\t51\t12\r\n"
+
+
+def likes_learned(source, items, **options):
+    return Ranker(items, FactorTS(), seed=0).learn_likes(source, **options)["likes"]
+
+
+def test_each_purchase_is_a_like():
+    # The rows (1, 1) and (1, 0) give a and b the lengths √2 and 1.
+    items = svd_features(CASES / "purchases.csv", 2)
+    assert np.linalg.norm(items.vectors, axis=1) == pytest.approx([1, 0.5**0.5])
+    assert likes_learned(CASES / "purchases.csv", ["a", "b"]) == 3
+
+
+def test_counts_are_not_taken_for_stars(write):
+    with pytest.raises(ValueError, match=r"look like counts.*threshold=0"):
+        svd_features(CASES / "play-counts.csv")
+    with pytest.raises(ValueError, match="look like counts"):
+        likes_learned(write(PLAYS), [51, 52], columns={"rating": "weight"})
+    assert likes_learned(CASES / "play-counts.csv", ["a", "b", "c"], threshold=0) == 6
+    assert svd_features(write(PLAYS)).ids == (51, 52)
+
+
+def test_points_out_of_a_hundred_are_still_ratings():
+    items = svd_features(RATINGS.with_columns(rating=pl.col("rating") * 20), 2)
+    assert items.vectors == pytest.approx(VECTORS)
+
+
+@pytest.mark.parametrize("name", ["events.csv", "one-row-a-list.jsonl"])
+def test_in_a_log_of_any_layout_only_clicks_are_likes(name):
+    assert svd_features(CASES / name, 1).vectors.tolist() == [[0], [1], [0]]
+    assert likes_learned(CASES / name, ["a", "b", "c"]) == 1
+    assert likes_learned(read_log(CASES / name), ["a", "b", "c"]) == 1
+
+
+def test_impressions_alone_are_not_likes():
+    with pytest.raises(ValueError, match="no column 'clicked'"):
+        svd_features(CASES / "impressions.csv")
+
+
+def test_several_kinds_of_event_are_pointed_out(write):
+    with pytest.warns(UserWarning, match="'purchase', 'return' all count as likes"):
+        svd_features(write("user,item,event\n1,a,purchase\n2,b,return\n"))
+
+
+def test_likes_take_names_a_separator_and_an_encoding(write):
+    path = write("1 é\n2 é\n".encode("latin-1"))
+    options = {"names": ["user", "item"], "separator": " ", "encoding": "latin-1"}
+    assert svd_features(path, **options).ids == ("é",)
+    assert likes_learned(path, ["é"], **options) == 2
+    assert "people=2, items=1" in repr(Visitors(path, **options))

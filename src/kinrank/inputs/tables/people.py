@@ -89,8 +89,6 @@ def _likes_in(
         wanted[EVENT] = []
     numbers = match_columns(table, wanted, ["user", "item", *mapped])
     whole = table.whole(list(numbers.values()), limit=MAX_RATINGS)
-    if "clicked" not in numbers and not {"rating", "clicked"} & set(columns):
-        _warn_of_unread_verdicts(table, set(numbers.values()))
     named = whole[0].values.is_not_null()  # Guests are not people with known tastes.
     read = {name: column.take(named) for name, column in zip(numbers, whole, strict=True)}
     rows = pl.DataFrame({name: to_whole_ids(read[name]) for name in ("user", "item")})
@@ -100,6 +98,12 @@ def _likes_in(
     elif EVENT in read:
         liked = _chosen(read[EVENT])
     pairs = _distinct(rows.cast(pl.String).with_columns(liked=liked))
+    if (
+        "clicked" not in numbers
+        and pairs["liked"].all()
+        and not {"rating", "clicked"} & set(columns)
+    ):
+        _warn_of_unread_verdicts(table, set(numbers.values()))
     return pairs, f"no {'row' if liked is True else 'click'} by a known user"
 
 
