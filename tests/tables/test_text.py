@@ -62,8 +62,10 @@ def test_a_wool_scarf_is_nearer_to_a_winter_hat_than_to_a_drill_bit():
     assert "32 features come of the embedded text, through Xenova/" in items.describe()
 
 
-def test_the_model_gives_the_similarity_that_its_authors_publish(model):
+@pytest.mark.parametrize("cores", [1, 4])
+def test_the_model_gives_the_similarity_that_its_authors_publish(model, cores, monkeypatch):
     """The three sentences are those of the quick start of Sentence Transformers."""
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
     vectors = encoder.encode(model, texts)
     assert (vectors @ vectors.T)[np.triu_indices(3, 1)] == pytest.approx(
@@ -191,7 +193,7 @@ def test_only_new_text_needs_the_extra(tmp_path):
     Ranker(read_items(rows(price=1), text="title"), kinrank.Thompson()).save(tmp_path / "model")
     command = [sys.executable, "-c", WITHOUT_THE_EXTRA, f"never cached {tmp_path}"]
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert output.endswith("pip install 'kinrank[text]' drill bit\n")
+    assert output.endswith("pip install '.[text]' drill bit\n")
 
 
 def test_with_no_network_a_downloaded_model_works_and_another_says_what_to_do(monkeypatch):

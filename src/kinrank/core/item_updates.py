@@ -120,9 +120,10 @@ def _warn_of_another_kind(field: str, old: str, new: str) -> None:
     (old_number, old_unit), (number, unit) = to_amount(old), to_amount(new)
     if new and math.isnan(number) and not math.isnan(old_number):
         warn(f"{field} was a number, and {checks.show(new)} will count as blank.")
-    if unit and old_unit and unit != old_unit:
+    if unit not in ("", old_unit) and not math.isnan(old_number):
+        was = f"was in {checks.show(old_unit)}" if old_unit else "had no unit"
         warn(
-            f"{field} was in {checks.show(old_unit)}, and is now in {checks.show(unit)}. "
+            f"{field} {was}, and is now in {checks.show(unit)}. "
             "Bounds and value need one unit in the whole column."
         )
 

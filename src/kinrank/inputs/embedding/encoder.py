@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def encode(model: TextModel, texts: list[str]) -> NDArray[np.float32]:
                 if len(_loaded) == MOST_LOADED:
                     del _loaded[next(iter(_loaded))]
                 _loaded[model.digest] = _load(folder)
-            vectors = np.array(list(_loaded[model.digest].embed(texts, batch_size=32)), np.float32)
+            vectors = _in_threads(_loaded[model.digest], texts)
         except ImportError:
             raise ValueError(NO_EXTRA) from None
         except Exception as error:  # ONNX Runtime's and the tokenizer's have no narrower base.
@@ -46,6 +47,16 @@ def encode(model: TextModel, texts: list[str]) -> NDArray[np.float32]:
     if vectors.ndim != 2 or not np.isfinite(vectors).all():
         raise _unusable(model, "it does not give one finite vector for each text")
     return vectors
+
+
+def _in_threads(loaded: Any, texts: list[str]) -> NDArray[np.float32]:
+    """ONNX Runtime's own threads would crash a forked process, so these end with the call."""
+    threads = max(1, min(MOST_THREADS, (os.cpu_count() or 1) // 2))  # The rest go on ranking.
+    share = -(-len(texts) // threads)
+    parts = [texts[start : start + share] for start in range(0, len(texts), share)]
+    with ThreadPoolExecutor(threads) as pool:
+        results = pool.map(lambda part: list(loaded.embed(part, batch_size=32)), parts)
+        return np.array(list(itertools.chain.from_iterable(results)), np.float32)
 
 
 def _unusable(model: TextModel, reason: str) -> ValueError:
@@ -76,5 +87,5 @@ def _load(folder: Path) -> Any:
         cache_dir=str(folder),  # It would make one otherwise.
         specific_model_path=str(folder),
         providers=["CPUExecutionProvider"],
-        threads=max(1, min(MOST_THREADS, (os.cpu_count() or 1) // 2)),  # The rest go on ranking.
+        threads=1,
     )

@@ -15,7 +15,9 @@ from kinrank.inputs.checks import show
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 POOLING = "1_Pooling/config.json"
-NO_EXTRA = "Features from text need the extra `text`. Run: pip install 'kinrank[text]'"
+NO_EXTRA = (
+    "Features from text need the extra `text`. In kinrank's folder, run: pip install '.[text]'"
+)
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")  # the first that exists is used
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
