@@ -104,7 +104,7 @@ def test_a_folder_of_parts_is_one_table_with_its_partitions(tmp_path):
     rows = [("ann", "007", 4.5), ("bob", "007", 2), ("cy", "a/b", 1)]
     assert read_ratings(tmp_path).frame.rows() == rows
     pl.DataFrame({"user": [""], "rating": [1]}).write_parquet(path)
-    with pytest.raises(ValueError, match="row 1 of item=a%2Fb/p.snappy.parquet, column 'user'"):
+    with pytest.raises(ValueError, match=r"row 1 of item=a%2Fb/p\.snappy\.parquet, column 'user'"):
         read_ratings(tmp_path)
     TABLE.write_parquet(path)
     with pytest.raises(ValueError, match="must hold the parts of one table"):

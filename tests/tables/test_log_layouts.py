@@ -168,7 +168,8 @@ def test_a_click_that_is_not_in_its_list_is_reported():
 @pytest.mark.parametrize("names", [None, ["ranking_id", "user", "timestamp", None, "item"]])
 def test_minds_behaviors_are_read_with_the_month_first(write, names):
     path = write(
-        "1\tU8\t11/10/2019 9:05:58 AM\tN1 N2\tN12-0 N40-1 N7-0\n2\tU9\t11/9/2019 1:00:00 PM\t\tN7-1\n"
+        "1\tU8\t11/10/2019 9:05:58 AM\tN1 N2\tN12-0 N40-1 N7-0\n"
+        "2\tU9\t11/9/2019 1:00:00 PM\t\tN7-1\n"
     )
     frame = read_log(path, names=names).to_polars()
     assert frame.select(*COLUMNS, pl.col("timestamp").dt.day()).rows() == [

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from kinrank.cli.check import check
 from kinrank.cli.compiler import saying_when_compiling
 from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (learn, rank, evaluate, lift, export, simulate, reproduce, precompile):
+for command in (check, learn, rank, evaluate, lift, export, simulate, reproduce, precompile):
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 

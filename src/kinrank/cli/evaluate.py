@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kinrank.cli import options
+from kinrank.cli import files, options
 from kinrank.cli.output import say, write_csv
 from kinrank.cli.policy_text import split_policies
 from kinrank.ranker import Ranker, load
@@ -34,10 +34,19 @@ def evaluate(
     ] = None,
     columns: options.Columns = None,
     context: options.Context = None,
+    clicks: files.Clicks = None,
+    positions: files.Positions = None,
+    names: files.Names = None,
+    separator: files.Separator = None,
+    encoding: files.Encoding = None,
     items: Annotated[Path | None, Option(help="The catalogue, for --policy.")] = None,
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
+    category_separator: files.CategorySeparator = None,
+    text: files.Text = None,
+    text_model: files.TextModel = None,
+    duplicates: files.Duplicates = None,
     weights: options.Weights = None,
     half_life: options.HalfLife = None,
     hide_clicked: options.HideClicked = False,
@@ -57,25 +66,31 @@ def evaluate(
     if bool(policies) != bool(items):
         raise ValueError("--policy and --items go together; give both, or neither")
     has_limits = hide_clicked or (half_life, max_repeats, max_users) != (None, None, None)
-    if not policies and (id or features or categories or weights or has_limits):
+    catalogue = files.Catalogue(
+        id, features, categories, category_separator, text, text_model, duplicates
+    )
+    if not policies and (catalogue.flags() or weights or has_limits):
         raise ValueError(
-            "--id, --features, --categories, --weights, --half-life, --hide-clicked, "
-            "--max-repeats and --max-users are for --policy; a model keeps its own settings"
+            "The options for a catalogue, such as --id, and --weights, --half-life, "
+            "--hide-clicked, --max-repeats and --max-users are for --policy; a model keeps its own "
+            "settings"
         )
-    names = [*map(str, [*model, *lists]), *policies]
-    if repeated := [name for name in names if names.count(name) > 1]:
+    paths = {"items": items, "log": log, "clicks": clicks, "lists": lists}
+    described = files.Files(paths, names, separator, encoding)
+    labels = [*map(str, [*model, *lists]), *policies]
+    if repeated := [label for label in labels if labels.count(label) > 1]:
         raise ValueError(f"{repeated[0]} is given twice")
     if out:
-        _check_folder(out, log, *model, *lists, *filter(None, [items]))
+        _check_folder(out, log, *model, *lists, *filter(None, [items, clicks]))
     targets: dict[str, Any] = {str(path): load(path) for path in model}
-    targets |= {str(path): path for path in lists}
+    targets |= {str(path): described.of("lists", path) for path in lists}
     if items:
-        catalogue = options.read_items(items, id, features, categories)
+        listed = files.read_items(described.of("items", items), catalogue)
         click_model = options.click_model(weights)
         for name in policies:
             chosen = options.policy(name)
             targets[name] = Ranker(
-                catalogue,
+                listed,
                 chosen,
                 seed=seed,
                 click_model=click_model,
@@ -84,8 +99,11 @@ def evaluate(
                 max_repeats=max_repeats,
                 max_users=max_users,
             )
+    opened = files.open_log(
+        described.of("log", log), described.of("clicks", clicks), positions, columns, context
+    )
     comparison = compare(
-        options.read_log(log, columns, context),
+        files.announced(opened),
         targets,
         train=TRAIN * bool(policies) if train is None else train,
         candidates=options.split(candidates),

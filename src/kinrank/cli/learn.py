@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from kinrank.cli import options
+from kinrank.cli import files, options
 from kinrank.cli.output import say
 from kinrank.policies import FactorTS
 from kinrank.ranker import Ranker
@@ -25,8 +25,17 @@ def learn(
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
+    category_separator: files.CategorySeparator = None,
+    text: files.Text = None,
+    text_model: files.TextModel = None,
+    duplicates: files.Duplicates = None,
     columns: options.Columns = None,
     context: options.Context = None,
+    clicks: files.Clicks = None,
+    positions: files.Positions = None,
+    names: files.Names = None,
+    separator: files.Separator = None,
+    encoding: files.Encoding = None,
     policy: options.Policy = None,
     weights: options.Weights = None,
     explore: options.Explore = 0.0,
@@ -39,9 +48,16 @@ def learn(
     """Build a model from a catalogue, and a click log or likes or both."""
     if log is None and likes is None:
         raise ValueError("give --log, --likes or both, to learn from")
-    options.check_output(out, *filter(None, (items, log, likes)))
+    if log is None and (clicks or positions):
+        raise ValueError("--clicks and --positions go with --log")
+    paths = {"items": items, "log": log, "clicks": clicks, "likes": likes}
+    options.check_output(out, *filter(None, paths.values()))
+    described = files.Files(paths, names, separator, encoding)
+    catalogue = files.Catalogue(
+        id, features, categories, category_separator, text, text_model, duplicates
+    )
     ranker = Ranker(
-        options.read_items(items, id, features, categories),
+        files.read_items(described.of("items", items), catalogue),
         options.policy(policy) or (FactorTS() if likes else None),
         seed=seed,
         click_model=options.click_model(weights),
@@ -52,10 +68,14 @@ def learn(
         max_users=max_users,
     )
     if likes:
-        names = options.column_names(like_columns if log else like_columns or columns)
-        _report_likes(ranker.learn_likes(likes, threshold=threshold, columns=names))
+        own = options.column_names(like_columns if log else like_columns or columns)
+        source = described.of("likes", likes)
+        _report_likes(ranker.learn_likes(source, threshold=threshold, columns=own))
     if log:
-        _report_log(log, ranker.learn(options.read_log(log, columns, context)))
+        opened = files.open_log(
+            described.of("log", log), described.of("clicks", clicks), positions, columns, context
+        )
+        _report_log(log, ranker.learn(files.announced(opened)))
     ranker.save(out)
     say(f"Wrote {ranker!r} to {out}")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kinrank.cli import options
+from kinrank.cli import files, options
 from kinrank.cli.output import print_table
 
 _FOOTNOTE = "The 95% intervals hold however often you look, and for all variants together."
@@ -18,12 +18,21 @@ def lift(
         Option(help="Warn unless users were split by these shares, as control=0.9,new=0.1."),
     ] = None,
     columns: options.Columns = None,
+    clicks: files.Clicks = None,
+    positions: files.Positions = None,
+    names: files.Names = None,
+    separator: files.Separator = None,
+    encoding: files.Encoding = None,
 ) -> None:
     """Compare the variants of an A/B test with the control, from a log with a variant column."""
     from kinrank.experiments.from_log import rows_of_log
 
     intended = _parse_shares(shares)
-    rows = rows_of_log(options.read_log(log, columns, None), control, intended)
+    described = files.Files({"log": log, "clicks": clicks}, names, separator, encoding)
+    opened = files.open_log(
+        described.of("log", log), described.of("clicks", clicks), positions, columns, None
+    )
+    rows = rows_of_log(files.announced(opened), control, intended)
     _print_measure(rows, "Click rate", "click_rate", "", ".2%")
     if "revenue" in rows[0]:
         print()

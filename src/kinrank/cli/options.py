@@ -3,17 +3,13 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from kinrank import policies
-from kinrank.cli.output import say
 from kinrank.cli.policy_text import parse_policy
 from kinrank.core import click_models
-
-if TYPE_CHECKING:
-    from kinrank import tables
 
 Log = Annotated[Path, Option(help="The click log.")]
 Id = Annotated[str | None, Option(help="The catalogue's column of ids.")]
@@ -58,27 +54,6 @@ MaxUsers = Annotated[
 
 
 Threshold = Annotated[float | None, Option(help="Only ratings above it count as likes.")]
-
-
-def read_items(
-    path: Path, id: str | None, features: list[str] | None, categories: list[str] | None
-) -> "tables.Items":
-    from kinrank import tables
-
-    items = tables.read_items(path, id=id, features=split(features), categories=split(categories))
-    say(f"{path}: {items.describe()}")
-    if items.text and not items.feature_names:
-        say("No column is a feature. --categories makes features of columns of text.")
-    return items
-
-
-def read_log(path: Path, columns: list[str] | None, context: list[str] | None) -> "tables.Log":
-    from kinrank import tables
-
-    log = tables.read_log(path, columns=column_names(columns), context=split(context))
-    unused = f"; not used: {', '.join(log.ignored)}" if log.ignored else ""
-    say(f"{path}: {', '.join(log.columns)}{unused}")
-    return log
 
 
 def column_names(columns: list[str] | None) -> dict[str, str | None]:

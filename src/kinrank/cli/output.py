@@ -23,10 +23,16 @@ def say(message: str) -> None:
 
 
 def print_table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], text: Sequence[int] = (0,)
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    text: Sequence[int] = (0,),
+    spaced: bool = True,
 ) -> None:
-    """The columns numbered in `text` hold words, and the rest numbers."""
-    prose = set(text) == set(range(len(headers)))
+    """The columns numbered in `text` hold words, and the rest numbers.
+
+    A table of words alone has a gap between its rows, unless it is not `spaced`.
+    """
+    prose = spaced and set(text) == set(range(len(headers)))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, leading=int(prose), pad_edge=False)
     for i, header in enumerate(headers):
         table.add_column(

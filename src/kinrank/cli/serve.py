@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kinrank.cli import options
+from kinrank.cli import files, options
 from kinrank.cli.output import say
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import Settings, default_policy
@@ -34,6 +34,13 @@ def serve(
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
+    category_separator: files.CategorySeparator = None,
+    text: files.Text = None,
+    text_model: files.TextModel = None,
+    duplicates: files.Duplicates = None,
+    names: files.Names = None,
+    separator: files.Separator = None,
+    encoding: files.Encoding = None,
     policy: options.Policy = None,
     weights: options.Weights = None,
     explore: Annotated[float | None, Option(help="The chance of a random slot.")] = None,
@@ -62,8 +69,12 @@ def serve(
     checks.whole("--port", port, 0, 65_535)
     if (items is not None) + (model is not None) + demo > 1:
         raise ValueError("give only one of --items, --model and --demo")
-    if not items and any(x is not None for x in (id, features, categories, policy, weights)):
-        raise ValueError("--id, --features, --categories, --policy and --weights go with --items")
+    catalogue = files.Catalogue(
+        id, features, categories, category_separator, text, text_model, duplicates
+    )
+    if not items and (catalogue.flags() or (policy, weights) != (None, None)):
+        raise ValueError("--policy, --weights and the options for a catalogue go with --items")
+    file = files.Files({"items": items}, names, separator, encoding).of("items", items)
     given = {
         "explore": explore,
         "half_life": half_life,
@@ -78,7 +89,7 @@ def serve(
     def first_model() -> RankerCore:
         if items is None:
             return model_file.load(model) if model else demonstration.model()
-        listing = parse_items("items", options.read_items(items, id, features, categories))
+        listing = parse_items("items", files.read_items(file, catalogue))
         chosen = options.policy(policy) or default_policy(listing)
         return RankerCore.start(listing, Settings(chosen, options.click_model(weights)), None)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from kinrank.cli import options
+from kinrank.cli import files, options
 from kinrank.cli.output import print_table, say, write_csv
 
 Row = dict[str, Any]
@@ -28,8 +28,15 @@ def simulate(
     id: options.Id = None,
     features: options.Features = None,
     categories: options.Categories = None,
+    category_separator: files.CategorySeparator = None,
+    text: files.Text = None,
+    text_model: files.TextModel = None,
+    duplicates: files.Duplicates = None,
     columns: options.Columns = None,
     threshold: options.Threshold = None,
+    names: files.Names = None,
+    separator: files.Separator = None,
+    encoding: files.Encoding = None,
     out: Annotated[Path, Option(help="The folder for the figure and tables.")] = Path("results"),
     rounds: Annotated[int | None, Option(help="Lists shown in each run.")] = None,
     k: Annotated[int | None, Option("-k", help="The length of a list.")] = None,
@@ -49,19 +56,24 @@ def simulate(
     from kinrank.simulation import comparison
     from kinrank.simulation.experiment import read_experiment
 
-    catalogue: object = items
-    if id or features or categories:
-        if items is None:
-            raise ValueError("--id, --features and --categories name columns of --items")
-        catalogue = options.read_items(items, id, features, categories)
+    paths = {"items": items, "ratings": ratings, "visitors": visitors, "users": users}
+    described = files.Files(paths, names, separator, encoding)
+    catalogue = files.Catalogue(
+        id, features, categories, category_separator, text, text_model, duplicates
+    )
+    if catalogue.flags() and items is None:
+        raise ValueError(
+            f"{catalogue.flags()[0]} is for the columns of --items, which is not given"
+        )
+    listed = described.of("items", items)
     arguments = read_experiment(
         experiment,
-        ratings=ratings,
-        visitors=visitors,
-        items=catalogue,
+        ratings=described.of("ratings", ratings),
+        visitors=described.of("visitors", visitors),
+        items=files.read_items(listed, catalogue) if catalogue.flags() else listed,
         columns=options.column_names(columns) or None,
         threshold=threshold,
-        users=users,
+        users=described.of("users", users),
         lists=lists,
         chance=chance,
     )

@@ -40,12 +40,14 @@ class Log:
         self._layout, self._source, self._opened = layout, layout.source, opened
         self._context = fields_among(layout.numbers)
         self.unmatched_clicks: int | None = None
+        self._notes: list[str] = []  # How the last reading laid the rows out.
         self._list_columns(())
 
     def _list_columns(self, faulty: Collection[str]) -> None:
         names = self._layout.names().difference(faulty)
         self.columns = (*(name for name in SCHEMA if name in names), *map(header_of, self._context))
-        used = {number for name, number in self._layout.numbers.items() if name in names}
+        self._parts = {name: n for name, n in self._layout.numbers.items() if name in names}
+        used = set(self._parts.values())
         headers = enumerate(self._source.headers)
         others = (header or f"column {n + 1}" for n, header in headers if n not in used)
         self.ignored = (*others, *self._source.unreadable)
@@ -66,6 +68,10 @@ class Log:
             raise ValueError(f"rows must be a whole number from 1, not {rows!r}.")
         return (self._presented(frame) for frame in self._batches(rows))
 
+    def _reviewed(self) -> Iterator[pl.DataFrame]:
+        """Like `batches`, with the warnings that learning would give."""
+        return map(self._presented, self._batches(as_learned=True))
+
     def _presented(self, frame: pl.DataFrame) -> pl.DataFrame:
         if self._context:
             frame = frame.hstack(unpacked(list(map(header_of, self._context)), frame[CONTEXT]))
@@ -85,21 +91,22 @@ class Log:
         return Log(replace(self._layout, numbers=numbers), self)
 
     def _batches(
-        self, rows: int = 100_000, *, tell: Callable[[str], None] = warn
+        self, rows: int = 100_000, *, tell: Callable[[str], None] = warn, as_learned: bool = False
     ) -> Iterator[pl.DataFrame]:
         """Like `batches`, except that integer ids are not cast to text, and warnings go to `tell`.
 
         Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`,
         `rules`, `variant` or `open` if that column is empty in the whole log.
         """
-        return map(_with_one_request, _whole_rankings(self._ordered(tell), rows))
+        reading = LogReading(self._layout, tell, as_learned or self._opened is not None)
+        return map(_with_one_request, _whole_rankings(self._ordered(reading), rows))
 
-    def _ordered(self, tell: Callable[[str], None]) -> Iterator[pl.DataFrame]:
-        reading = LogReading(self._layout, tell, for_learning=self._opened is not None)
+    def _ordered(self, reading: LogReading) -> Iterator[pl.DataFrame]:
         with closing(in_order(reading)) as frames:
             first = list(islice(frames, 1))  # By now every row has been checked.
             self._list_columns(reading.shelf.faulty)
             (self._opened or self).unmatched_clicks = reading.tally.unmatched_clicks
+            self._notes = reading.notes()
             yield from chain(first, frames)
 
     def to_polars(self) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from kinrank.inputs.cells.values import to_ids
 from kinrank.inputs.formats.source import listed
 from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
 from kinrank.inputs.tables.layouts.batch import Batch, Tally
+from kinrank.inputs.tables.layouts.events import EVENT
 from kinrank.inputs.tables.layouts.layout import FROM_0, ROW_ORDER, Layout
 from kinrank.inputs.tables.layouts.list_rows import ITEMS
 from kinrank.inputs.tables.layouts.recognition import is_mind
@@ -32,6 +33,7 @@ class LogReading:
         guessed = layout.guessed | (layout.clicks.guessed if layout.clicks else set())
         self.shelf = ShelfCells(layout.names(), guessed, tell)
         self.tally = Tally()
+        self._origin = layout.clicks or layout  # That of the clicks.
         # A join or a window leaves the rows in any order.
         self.keeps_order = not layout.joins_clicks and layout.positions != ROW_ORDER
         self._day_first = cache(self._find_day_first)
@@ -46,9 +48,10 @@ class LogReading:
             else:
                 self._clicks(batch).write_parquet(folder / f"{number}.clicks")
         if others := self.tally.other_events:
+            name = (self._layout if EVENT in self._layout.numbers else self._origin).source.name
             self._tell(
-                f"{self._layout.source.name}: skipped {others.total():,} event(s) that are neither "
-                f"impressions nor clicks: {listed([name for name, _ in others.most_common()])}."
+                f"{name}: skipped {others.total():,} event(s) that are neither impressions nor "
+                f"clicks: {listed([event for event, _ in others.most_common()])}."
             )
 
     def _shown(self, batch: Batch) -> pl.DataFrame:
@@ -97,7 +100,7 @@ class LogReading:
             rows = f"SELECT * REPLACE (position + 1 AS position) FROM ({rows})"
         if self.tally.unmatched_clicks:
             self._tell(
-                f"{(self._layout.clicks or self._layout).source.name}: set aside "
+                f"{self._origin.source.name}: set aside "
                 f"{self.tally.unmatched_clicks:,} click(s) that match no impression. If that is "
                 "many, check that clicks and impressions write their ids alike."
             )
@@ -149,6 +152,21 @@ class LogReading:
                 "clicked. Log those too, or give these rows to learn_likes (--likes on the command "
                 "line), which needs no impressions."
             )
+
+    def notes(self) -> list[str]:
+        """What was done to the rows, and what their lack of a column means."""
+        layout, names = self._layout, self._layout.names()
+        clicks = layout.clicks.source.name if layout.clicks else None
+        notes = {
+            "Each row is a whole list.": ITEMS in names,
+            "Each row is an event, and clicks are matched with impressions.": EVENT in names,
+            f"The clicks in {clicks} are matched with the impressions.": clicks,
+            "Positions follow the order of each ranking's rows.": layout.positions == ROW_ORDER,
+            "Positions count from 0, so 1 is added.": layout.positions == FROM_0 or self._has_zero,
+            "With no ranking_id, each row is a list of one.": "ranking_id" not in names,
+            "With no user, every visitor is anonymous.": "user" not in names,
+        }
+        return [note for note, applies in notes.items() if applies]
 
     def refuse(self, ranking_id: str, problem: str) -> None:
         """Raise an error at the first row of a ranking."""

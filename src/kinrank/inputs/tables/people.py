@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -39,6 +39,13 @@ LIKE_COLUMNS: Wanted = {
 }
 
 
+class Likes(NamedTuple):
+    pairs: pl.DataFrame
+    rule: str  # Completes "A like is a ...".
+    source: Source
+    parts: Mapping[str, int]  # The number of each column that was read.
+
+
 def read_likes(
     source: object,
     threshold: float | None,
@@ -50,38 +57,43 @@ def read_likes(
     In ratings a like is a rating above the threshold, and in a click log it is a click. In any
     other table each row is one, unless its event is an impression.
     """
+    return open_likes(source, threshold, columns, options).pairs
+
+
+def open_likes(
+    source: object,
+    threshold: float | None,
+    columns: Mapping[str, Any] | None,
+    options: FileOptions = NO_OPTIONS,
+) -> Likes:
+    """`read_likes`, with an account of how the table was read."""
     if isinstance(source, Log):
-        log = read_log(source, columns=columns, **vars(options))
-        name, pairs, lack = log._source.name, _clicks(log, threshold), "no click by a known user"
+        likes = _clicks(read_log(source, columns=columns, **vars(options)), threshold)
     else:
         wanted = renamed(LIKE_COLUMNS, columns)
-        table = open_table(source, wanted, None, options)
-        name, (pairs, lack) = table.name, _likes_in(table, wanted, threshold, columns or {})
-    if not pairs["liked"].any():
-        raise ValueError(f"{name} has {lack}, so no one likes anything.")
-    return pairs
-
-
-def holds_ratings(table: Source, wanted: Wanted, columns: Mapping[str, Any]) -> bool:
-    has_ratings = columns.get("rating") or table.find(*wanted["rating"]) is not None
-    return not table.has_header or bool(has_ratings and not columns.get("clicked"))
+        likes = _likes_in(
+            open_table(source, wanted, None, options), wanted, threshold, columns or {}
+        )
+    if not likes.pairs["liked"].any():
+        raise ValueError(f"{likes.source.name} has no {likes.rule}, so no one likes anything.")
+    return likes
 
 
 def _likes_in(
     table: Source, wanted: Wanted, threshold: float | None, columns: Mapping[str, Any]
-) -> tuple[pl.DataFrame, str]:
-    """The pairs, and what the table lacks if none is a like."""
+) -> Likes:
     if not table.has_header and len(table.headers) == 2:
         table.require(*wanted["user"], fix="")
-    if holds_ratings(table, wanted, columns):
+    has_ratings = columns.get("rating") or table.find(*wanted["rating"]) is not None
+    if not table.has_header or (has_ratings and not columns.get("clicked")):
         ratings = read_ratings(table, columns=columns)
         threshold = default_threshold(ratings) if threshold is None else threshold
         pairs = ratings.frame.select("user", "item", liked=pl.col("rating") > threshold)
-        return pairs, f"no rating above the threshold of {threshold:g}"
+        return Likes(pairs, f"rating above the threshold of {threshold:g}", table, ratings._parts)
     if lists_column(table, {**LAYOUT_COLUMNS, **wanted}) is not None:
         own = {ours: theirs for ours, theirs in columns.items() if ours != "rating"}
         log = read_log(table, columns=own | {"timestamp": None}, context=[])
-        return _clicks(log, threshold), "no click by a known user"
+        return _clicks(log, threshold)
     _refuse_threshold(table, threshold)
     mapped = [ours for ours, theirs in columns.items() if theirs is not None]
     wanted = {**with_evident_item(table, wanted, columns), "rating": [], ITEMS: []}
@@ -92,23 +104,21 @@ def _likes_in(
     named = whole[0].values.is_not_null()  # Guests are not people with known tastes.
     read = {name: column.take(named) for name, column in zip(numbers, whole, strict=True)}
     rows = pl.DataFrame({name: to_whole_ids(read[name]) for name in ("user", "item")})
-    liked: pl.Series | bool = True
     if "clicked" in read:
-        liked = to_booleans(read["clicked"])
-    elif EVENT in read:
-        liked = _chosen(read[EVENT])
+        liked, unit = to_booleans(read["clicked"]), "click"
+    else:
+        liked = (
+            _chosen(read[EVENT]) if EVENT in read else pl.ones(rows.height, pl.Boolean, eager=True)
+        )
+        unit = "row" if liked.all() else "row, other than an impression,"
+        if liked.all() and not {"rating", "clicked"} & set(columns):
+            _warn_of_unread_verdicts(table, set(numbers.values()))
     pairs = _distinct(rows.cast(pl.String).with_columns(liked=liked))
-    if (
-        "clicked" not in numbers
-        and pairs["liked"].all()
-        and not {"rating", "clicked"} & set(columns)
-    ):
-        _warn_of_unread_verdicts(table, set(numbers.values()))
-    return pairs, f"no {'row' if liked is True else 'click'} by a known user"
+    return Likes(pairs, f"{unit} by a known user", table, numbers)
 
 
 def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.group_by("user", "item").agg(pl.col("liked").any())
+    return rows.group_by("user", "item", maintain_order=True).agg(pl.col("liked").any())
 
 
 def _refuse_threshold(table: Source, threshold: float | None) -> None:
@@ -119,7 +129,7 @@ def _refuse_threshold(table: Source, threshold: float | None) -> None:
         )
 
 
-def _clicks(log: Log, threshold: float | None) -> pl.DataFrame:
+def _clicks(log: Log, threshold: float | None) -> Likes:
     _refuse_threshold(log._source, threshold)
     if "user" not in log.columns:
         raise ValueError(
@@ -129,7 +139,7 @@ def _clicks(log: Log, threshold: float | None) -> pl.DataFrame:
     pairs = [pl.DataFrame(schema={"user": pl.String, "item": pl.String, "liked": pl.Boolean})]
     for batch in log.batches():
         pairs.append(_distinct(batch.select("user", "item", liked="clicked").drop_nulls("user")))
-    return _distinct(pl.concat(pairs))
+    return Likes(_distinct(pl.concat(pairs)), "click by a known user", log._source, log._parts)
 
 
 def _chosen(events: Column) -> pl.Series:

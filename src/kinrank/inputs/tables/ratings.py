@@ -1,7 +1,7 @@
 """Ratings: a plain table, or the layouts of MovieLens and Jester."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -27,8 +27,8 @@ RATING_COLUMNS: Wanted = {
 _ITEM_KINDS = ("product_id", "article_id", "sku", "artist_id", "track_id", "song_id", "book_id")
 _JOKES = 100
 _UNRATED = 99
-# Where user, item and rating stand in MovieLens's headerless files, by separator and width.
-_MOVIELENS = {("\t", 4): [0, 1, 2], ("::", 4): [0, 1, 2]}
+# The separators and widths of MovieLens's headerless files: user, item, rating and timestamp.
+_MOVIELENS = {("\t", 4), ("::", 4)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class RatingsTable:
 
     frame: pl.DataFrame
     layout: Literal["jester", "movielens", "plain"]
+    _parts: Mapping[str, int] = field(default_factory=dict, repr=False)  # Each one's column.
 
 
 def read_ratings(
@@ -66,17 +67,29 @@ def with_evident_item(
     return {**wanted, "item": found} if len(found) == 1 else wanted
 
 
-def _by_layout(source: Source, wanted: Wanted) -> RatingsTable:
+def is_published(source: Source) -> bool:
+    """Whether the table has the headerless form of Jester's or MovieLens's ratings."""
     width = len(source.headers)
-    if not source.has_header and width == _JOKES + 1:
+    return not source.has_header and (
+        width == _JOKES + 1 or (source.separator, width) in _MOVIELENS
+    )
+
+
+def _by_layout(source: Source, wanted: Wanted) -> RatingsTable:
+    if not is_published(source):
+        parts = match_columns(source, wanted, required=wanted)
+        movielens = [fold(source.headers[n]) for n in parts.values()] == [
+            "userid",
+            "movieid",
+            "rating",
+        ]
+    elif len(source.headers) == _JOKES + 1:
         return RatingsTable(_jester(source), "jester")
-    if not source.has_header and (numbers := _MOVIELENS.get((source.separator or "", width))):
-        names = dict(zip(numbers, RATING_COLUMNS, strict=True))
-        headers = tuple(names.get(number, "") for number in range(width))
-        return RatingsTable(_triples(replace(source, headers=headers), numbers), "movielens")
-    numbers = list(match_columns(source, wanted, required=wanted).values())
-    movielens = [fold(source.headers[n]) for n in numbers] == ["userid", "movieid", "rating"]
-    return RatingsTable(_triples(source, numbers), "movielens" if movielens else "plain")
+    else:
+        source = replace(source, headers=(*RATING_COLUMNS, "timestamp"))
+        parts, movielens = match_columns(source, RATING_COLUMNS, required=()), True
+    frame = _triples(source, list(parts.values()))
+    return RatingsTable(frame, "movielens" if movielens else "plain", parts)
 
 
 def _triples(source: Source, numbers: list[int]) -> pl.DataFrame:

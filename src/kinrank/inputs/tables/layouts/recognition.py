@@ -77,7 +77,8 @@ def find_layout(
     if clicks and EARNED in clicks.numbers:
         mapped = [name for name in mapped if name != EARNED]
     lists = table.find(*wanted[ITEMS]) if ITEMS in mapped else lists_column(table, wanted)
-    wanted[ITEMS] = wanted[ITEMS] * (ITEMS in mapped) if lists is None else [table.headers[lists]]
+    if ITEMS not in mapped:
+        wanted[ITEMS] = [] if lists is None else [table.headers[lists]]
     if lists is not None and table.find(*wanted["item"]) == lists:
         wanted["item"], mapped = [], [name for name in mapped if name != "item"]
     if lists is not None and "clicked" not in columns:
