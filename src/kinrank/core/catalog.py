@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from kinrank.core.item_columns import ItemColumns
 from kinrank.core.state import CatalogState
 from kinrank.inputs import checks
-from kinrank.inputs.ids import Id, IdIndex
+from kinrank.inputs.ids import VACANT, Id, IdIndex
 from kinrank.inputs.items import Listing, Reading, category_cells, parse_items
 from kinrank.inputs.labels import cell_of, fold
 from kinrank.inputs.warning import warn
@@ -20,6 +20,10 @@ from kinrank.kernels.candidates import CandidateSet
 # A new feature value is suspect if it lies this many times the feature's range outside that range.
 OUTLIER_RANGES = 20
 LEAST_ITEMS_FOR_RANGE = 10
+
+KEPT_REMOVED = 1000  # so many removed items keep their records, or as many as are on offer
+LEAST_DROPPED = 256  # items are dropped in batches, since each batch reads every user's history
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class Placement(NamedTuple):
@@ -36,20 +40,25 @@ class Change(NamedTuple):
     placements: list[Placement]
     live_after: int
     rows_after: int
+    new_rows: Sequence[int] = ()
     new_ids: Sequence[Id] = ()
     text: Mapping[str, Sequence[str]] = {}  # by column, for the rows of the first placement
 
 
 class Catalog:
-    """An item keeps its row for good, so that late feedback and a return both find its record.
+    """A removed item keeps its row, so that late feedback and a return both find its record.
 
-    `candidates` has the live items first. Removed ones lie past its `count`.
+    Once many are removed, the oldest are dropped, and new items take their vacant rows.
+    `candidates` has the live items first. The other rows lie past its `count`.
     """
 
     def __init__(self, dim: int, reading: Reading | None) -> None:
         self.dim = dim
         self.reading = reading  # how the first items were read, if they came from a table
         self.index = IdIndex()
+        self.removed: dict[int, None] = {}  # rows, in the order of their removal
+        self.vacant: dict[int, None] = {}  # rows, in ascending order
+        self.has_dropped = False  # if so, an unknown id may be one that was known
         self.candidates = CandidateSet.empty(dim)
         self.positions: Ints = np.zeros(0, np.int64)  # among the candidates, by row
         self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
@@ -76,16 +85,17 @@ class Catalog:
     def restore(cls, state: CatalogState) -> Self:
         catalog, count = cls(state.vectors.shape[1], state.reading), len(state.ids)
         placement = Placement(np.arange(count), state.order.copy(), state.vectors[state.order])
-        catalog.apply(Change([placement], state.live, count, state.ids))
+        catalog.apply(Change([placement], state.live, count, range(count), state.ids))
+        catalog.removed, catalog.has_dropped = dict.fromkeys(state.removed), state.has_dropped
+        catalog.vacant = {row: None for row, id in enumerate(state.ids) if id == VACANT}
         catalog.columns.put(np.arange(count), catalog._cells(state.vectors, state.text), count)
         return catalog
 
     def state(self) -> CatalogState:
         count, candidates = len(self.index), self.candidates
         vectors, order = self._vectors_at(self.positions[:count]), candidates.rows[:count]
-        return CatalogState(
-            self.index.ids, vectors, order, candidates.count, self.reading, self.columns.text
-        )
+        cells, removals = (self.reading, self.columns.text), (list(self.removed), self.has_dropped)
+        return CatalogState(self.index.ids, vectors, order, candidates.count, *cells, *removals)
 
     def find(self, item: Id, removed_too: bool) -> Id | None:
         row = self.index.rows.get(str(item))
@@ -105,6 +115,12 @@ class Catalog:
     def rows(self, field: str, values: Iterable[object]) -> Ints:
         """The items' rows, without repeats."""
         return np.array(list({self.row(field, value): None for value in values}), np.int64)
+
+    def kept_rows(self, field: str, values: Iterable[object]) -> Ints:
+        """The same, for a field that may name removed items, and so dropped ones too."""
+        if self.has_dropped:
+            values = [value for value in values if self.index.find(field, value) is not None]
+        return self.rows(field, values)
 
     def vectors_of(self, rows: Ints) -> Floats:
         return self._vectors_at(self.positions[rows])
@@ -147,7 +163,7 @@ class Catalog:
         if not (self.reading and listing.reading):
             self.check_dim("items", listing.ids, listing.vectors)
         self.warn_of_outliers(listing)
-        if listing.reading and isinstance(self.index.ids[0], str):
+        if listing.reading and isinstance(self.index.ids[self.candidates.rows[0]], str):
             # A file whose ids happen all to be digits must not mix integers in with text.
             return listing._replace(ids=list(map(str, listing.ids)))
         return listing
@@ -189,19 +205,43 @@ class Catalog:
         known = len(self.index)
         rows = np.array([self.index.rows.get(str(id), -1) for id in listing.ids], np.int64)
         new = rows < 0
-        rows[new] = known + np.arange(new.sum())
+        unused = itertools.chain(self.vacant, itertools.count(known))
+        rows[new] = new_rows = list(itertools.islice(unused, new.sum()))
         positions = rows.copy()
-        positions[~new] = self.positions[rows[~new]]
+        positions[rows < known] = self.positions[rows[rows < known]]
         change = self._plan_move(Placement(positions, rows, listing.vectors), live=True)
         new_ids = list(itertools.compress(listing.ids, new.tolist()))
         text = self._cells(listing.vectors, listing.text)
-        return change._replace(rows_after=known + len(new_ids), new_ids=new_ids, text=text)
+        rows_after = max(known, int(rows.max()) + 1)
+        return change._replace(rows_after=rows_after, new_rows=new_rows, new_ids=new_ids, text=text)
+
+    def plan_drop(self, arriving: Sequence[Id], in_use: Callable[[], Iterable[Id]]) -> Ints:
+        """The rows to vacate before these items are added. No item that is in use loses its row."""
+        rows, known = self.index.rows, len(self.index)
+        excess = len(self.removed) - max(KEPT_REMOVED, self.candidates.count)
+        if excess < LEAST_DROPPED:
+            return _NO_ROWS
+        # To look only when the rows would pass a round number bounds the cost of looking in vain.
+        needed = known + sum(str(id) not in rows for id in arriving) - len(self.vacant)
+        if needed <= known + -known % LEAST_DROPPED:
+            return _NO_ROWS
+        spared = {rows.get(str(id)) for id in itertools.chain(arriving, in_use())}
+        oldest = [row for row in itertools.islice(self.removed, excess) if row not in spared]
+        return np.array(oldest, np.int64) if len(oldest) >= LEAST_DROPPED else _NO_ROWS
+
+    def drop(self, rows: Ints) -> None:
+        """Vacate the rows of removed items. It is idempotent."""
+        self.has_dropped = True
+        self.index.put(rows.tolist(), [VACANT] * len(rows))
+        self.vacant = dict.fromkeys(sorted({*self.vacant, *rows.tolist()}))
+        self.removed = {row: None for row in self.removed if row not in self.vacant}
+        self.columns.put(rows, dict.fromkeys(self.columns.text, [""] * len(rows)), len(self.index))
 
     def plan_update(self, listing: Listing) -> Change:
         """Plan to replace known items' features and cells. A removed item stays removed."""
         rows = self.rows("items", listing.ids)
         placement = Placement(self.positions[rows], rows, listing.vectors)
-        return Change([placement], self.candidates.count, len(self.index), (), listing.text)
+        return Change([placement], self.candidates.count, len(self.index), text=listing.text)
 
     def _cells(
         self, vectors: Floats, text: Mapping[str, Sequence[str]]
@@ -219,7 +259,7 @@ class Catalog:
         """Store a planned change. It is idempotent."""
         self.candidates.reserve(change.rows_after)
         self.positions = grown(self.positions, change.rows_after)
-        self.index.put(change.rows_after - len(change.new_ids), change.new_ids)
+        self.index.put(change.new_rows, change.new_ids)
         for positions, rows, vectors in change.placements:
             if len(rows):
                 self.candidates.put(positions, rows, vectors)
@@ -227,7 +267,12 @@ class Catalog:
                 self.lowest = np.minimum(self.lowest, vectors.min(axis=0))
                 self.highest = np.maximum(self.highest, vectors.max(axis=0))
         self.candidates.count = change.live_after
-        self.columns.put(change.placements[0].rows, change.text, change.rows_after)
+        positions, rows, _ = change.placements[0]
+        self.columns.put(rows, change.text, change.rows_after)
+        self.removed.update(dict.fromkeys(rows[positions >= change.live_after].tolist()))
+        for unoffered in filter(None, (self.removed, self.vacant)):
+            for row in rows[positions < change.live_after].tolist():
+                unoffered.pop(row, None)
 
     def _plan_move(self, items: Placement, live: bool) -> Change:
         """Make these items live or removed, by moving the boundary between the two kinds.

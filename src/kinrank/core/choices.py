@@ -28,7 +28,7 @@ def choices(catalog: Catalog, request: Request, work: CandidateSet, by_features:
         catalog.check_dim("candidates", request.candidates, request.vectors)
         if by_features:
             return _with_own_vectors(catalog, request.candidates, request.vectors, request, work)
-    excluded = catalog.rows("exclude", request.exclude)
+    excluded = catalog.kept_rows("exclude", request.exclude)
     if request.candidates is None:
         return Choices(catalog.candidates, catalog.live_positions(excluded))
     rows = catalog.rows("candidates", request.candidates)
@@ -43,7 +43,7 @@ def _with_own_vectors(
     catalog: Catalog, ids: list[Id], vectors: Floats, request: Request, work: CandidateSet
 ) -> Choices:
     excluded = {key_of("exclude", item) for item in request.exclude}
-    catalog.rows("exclude", excluded - set(map(str, ids)))
+    catalog.kept_rows("exclude", excluded - set(map(str, ids)))
     kept = [place for place, id in enumerate(ids) if str(id) not in excluded]
     rows = [catalog.index.rows.get(str(ids[place]), UNLISTED) for place in kept]
     catalog.candidate_positions(np.array([row for row in rows if row != UNLISTED], np.int64))
@@ -70,7 +70,7 @@ def resolved(catalog: Catalog, request: Request, by_features: bool) -> tuple[Req
             return True
         if request.skips_unknown:
             skipped.setdefault(str(item), as_id(field, item))
-        elif row is None:
+        elif row is None and not (field == "exclude" and catalog.has_dropped):
             raise ValueError(f"{field} has the unknown item {checks.show(item)}")
         elif field != "exclude":
             raise ValueError(f"{field} has the item {checks.show(item)}, which was removed")

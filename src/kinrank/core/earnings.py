@@ -85,6 +85,16 @@ class Earnings:
             self.table, self.is_active = grown(self.table, row + 1), True
             self.table[row] = own
 
+    def rebased(self, log_decay: float) -> Floats:
+        """The table for a model whose decay starts now, where this one's is at `log_decay`."""
+        table = self.table.copy()
+        table[:, :LOG_DECAY] *= np.exp(table[:, LOG_DECAY:] - log_decay)
+        table[:, LOG_DECAY] = 0
+        return table
+
+    def forget_items(self, rows: Ints) -> None:
+        self.table[rows[rows < len(self.table)]] = 0
+
     def per_click(self, rows: int, log_decay: float) -> Floats:
         """An estimate for each row, and one more for the row −1. Before any amount, all are 1.
 

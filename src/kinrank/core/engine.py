@@ -97,6 +97,10 @@ class Engine(Struct):
         self.model.reserve(users, items)
         self.visit.history.reserve(users, items)
 
+    def forget_items(self, rows: Ints) -> None:
+        self.model.forget_items(rows)
+        self.visit.history.forget_items(rows)
+
     def make_room(self) -> None:
         """Call this before each round that is learned, or else whenever `has_room` is False."""
         if self.keeps_history:

@@ -76,6 +76,26 @@ class Feedback(NamedTuple):
             earned={},
         )
 
+    def learnable(self, catalog: Catalog, dim: int) -> Self:
+        """For a list whose items the catalogue may lack by now.
+
+        Those are learned by the features that they were shown with, or else left out.
+        """
+        if self.vectors and dim:
+            return self._replace(unlisted=True)
+        return self.only([s for s, id in enumerate(self.items) if str(id) in catalog.index.rows])
+
+    def only(self, slots: list[int]) -> Self:
+        """As if the list had had no other slots."""
+        size = len(self.vectors) // max(1, len(self.items))
+        return self._replace(
+            items=[self.items[slot] for slot in slots],
+            clicks=[place for place, slot in enumerate(slots) if slot in self.clicks],
+            displayed=sum(slot < self.displayed for slot in slots),
+            vectors=b"".join(self.vectors[size * slot : size * (slot + 1)] for slot in slots),
+            base_ranks=[self.base_ranks[slot] for slot in slots] if self.base_ranks else (),
+        )
+
     def joined(self, later: "Feedback", catalog: Catalog, dim: int) -> "Feedback":
         """A later report's items, followed by those of this one that it has dropped."""
         keys = list(map(str, later.items))
@@ -160,6 +180,8 @@ def rewards_by_row(catalog: Catalog, rewards: Any) -> dict[int, float]:
         raise ValueError(f"rewards must map ids to numbers, not {checks.show(rewards)}")
     values: dict[int, float] = {}
     for item, reward in rewards.items():
+        if catalog.has_dropped and catalog.index.find("rewards", item) is None:
+            continue
         row = catalog.row("rewards", item)
         if row in values:
             raise ValueError(f"rewards has the item {checks.show(item)} twice")

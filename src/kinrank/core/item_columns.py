@@ -121,6 +121,12 @@ class ItemColumns:
         self._readers[name], self._names[fold(name)] = read, name
         self._stand_ins[name] = stand_ins
 
+    def has(self, column: str) -> bool:
+        return fold(column) in self._names
+
+    def names(self) -> list[str]:
+        return list(self._names.values())
+
     def name(self, field: str, column: str) -> str:
         """A column's name as it was first spelled."""
         if (name := self._names.get(fold(column))) is None:

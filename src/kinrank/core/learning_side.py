@@ -36,6 +36,8 @@ class LearningSide(CoreParts):
         """Learn from a list. If nothing was displayed or clicked, there is no receipt."""
         if len(feedback.items) > self._slots > 0:
             raise self._too_long("the ranking's length is", len(feedback.items))
+        if self._catalog.has_dropped:
+            feedback = feedback.learnable(self._catalog, self._buffer.dim)
         rows, vectors = feedback.rows_and_vectors(self._catalog, self._buffer.dim)
         if not (feedback.displayed or feedback.clicks):
             return None
@@ -54,8 +56,9 @@ class LearningSide(CoreParts):
 
         Such a ranking carries this core's `token`. A slot of −1 stands for no click.
         """
-        _, rows, context = ranking._origin
-        if ranking._merges != self._merges.count or (slot >= 0 and self._earnings.is_active):
+        token, rows, context = ranking._origin
+        is_current = token is self.token and ranking._merges == self._merges.count
+        if not is_current or (slot >= 0 and self._earnings.is_active):
             self.learn(Feedback.of(ranking)._replace(clicks=[slot] if slot >= 0 else []))
             return
         self._buffer.write_click(rows, ranking._vectors, slot)
@@ -64,7 +67,14 @@ class LearningSide(CoreParts):
 
     def rearranged(self, feedback: Feedback, shown: object) -> Feedback:
         """The feedback for a page that displayed these items instead: see `Feedback.rearranged`."""
+        feedback = feedback._replace(unlisted=feedback.unlisted or self._catalog.has_dropped)
         return feedback.rearranged(shown, self._catalog, self._buffer.dim)
+
+    def learnable(self, feedback: Feedback) -> Feedback:
+        """The part that this model can learn of a list that another model may have made."""
+        if len(feedback.items) > self._slots > 0:
+            feedback = feedback.only(list(range(self._slots)))
+        return feedback.learnable(self._catalog, self._buffer.dim)
 
     def correct(self, receipt: Receipt, before: Feedback, after: Feedback) -> Receipt:
         """Amend what was learned from a list, now that more is known of what was shown or clicked.

@@ -1,5 +1,6 @@
 """What a `RankerCore` is made of, and how it starts, saves and restores."""
 
+import copy
 import dataclasses
 import os
 import weakref
@@ -21,7 +22,7 @@ from kinrank.inputs.context import Context
 from kinrank.inputs.items import Listing
 from kinrank.inputs.warning import warn
 from kinrank.kernels.candidates import CandidateSet
-from kinrank.policies.base import Model
+from kinrank.policies.base import Model, Policy
 from kinrank.policies.state import Sizes, load_variables
 
 
@@ -41,6 +42,7 @@ class CoreParts:
         self.settings = settings
         self.uses_features = settings.policy._uses_features
         self.uses_context = settings.policy._uses_context
+        self.takes_base_scores = settings.policy._takes_hints
         self.learns_each_user = type(engine.model).forget is not Model.forget
         self.has_clusters = type(engine.model).labels is not Model.labels
         self.warns_of_context = True  # until it has warned once, or the caller takes that on
@@ -49,7 +51,7 @@ class CoreParts:
         self._slots = len(settings.weights)
         self._subset = CandidateSet.empty(catalog.dim)
         self._buffer = CallBuffer(engine, catalog.dim * self.uses_features)
-        self.token = object()  # it marks the rankings that this core made
+        self.token = object()  # it marks this core's rankings, for as long as their rows hold
         _UNSEEDED.add(self)
 
     @classmethod
@@ -97,10 +99,22 @@ class CoreParts:
         )
 
     def copy(self) -> Self:
-        copy = self.restore(self.state())
+        twin = self.restore(self.state())
         if self not in _UNSEEDED:
-            _UNSEEDED.remove(copy)
-        return copy
+            _UNSEEDED.remove(twin)
+        return twin
+
+    def with_policy(self, policy: Policy, seed: int) -> Self:
+        """A core whose policy has learned nothing, with this one's items, users and histories."""
+        settings, items = dataclasses.replace(self.settings, policy=policy), self._catalog.state()
+        engine = Engine.start(settings, items.vectors, seed)
+        if engine.keeps_history:
+            engine.visit.history = copy.deepcopy(self._engine.visit.history)
+        engine.reserve(self._users.number_count, 0)
+        users = Users(engine, self._users.state(), settings.max_users)
+        earnings = Earnings(self._earnings.rebased(self._engine.log_decay))
+        records = Fingerprints(), earnings, Merges(MergesState())
+        return type(self)(settings, Catalog.restore(items), users, engine, *records)
 
     def reseed_ranking(self, seed: int | None) -> None:
         """Start new draws for ranking. Without a seed, a forked process starts its own too."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from kinrank.core.catalog import Catalog, Change
 from kinrank.core.interrupts import run_to_completion
+from kinrank.core.item_transfer import carried_over, changed_only
 from kinrank.core.item_updates import Update, plan_update
 from kinrank.core.learning_side import LearningSide
 from kinrank.core.ranking_side import RankingSide
@@ -49,9 +50,9 @@ class RankerCore(RankingSide, LearningSide):
         return self._catalog.candidate_positions(self._catalog.rows("candidates", candidates))
 
     def item_rows(self, keys: Iterable[str]) -> tuple[Ints, int]:
-        """These items' rows, which never change, or −1 if unknown; and the count of rows."""
-        rows = self._catalog.index.rows
-        return np.array([rows.get(key, UNLISTED) for key in keys], np.int64), len(rows)
+        """These items' rows, or −1 if unknown; and the count of rows."""
+        index = self._catalog.index
+        return np.array([index.rows.get(key, UNLISTED) for key in keys], np.int64), len(index)
 
     def find_item(self, item: Id, removed_too: bool = False) -> Id | None:
         """An item's id as it was first given, or None if there is no such item."""
@@ -73,19 +74,46 @@ class RankerCore(RankingSide, LearningSide):
         """If so, `parse_items` and `parse_changes` take milliseconds for each text that is new."""
         return bool(self._catalog.reading and self._catalog.reading.space)
 
-    def parse_items(self, items: Any) -> Listing:
+    @property
+    def feature_count(self) -> int:
+        return self._catalog.dim
+
+    @property
+    def has_dropped_items(self) -> bool:
+        """If so, an unknown id may be that of an item which was removed long ago."""
+        return self._catalog.has_dropped
+
+    def room_for_features(self) -> int:
+        """How many new values of categories can still become features."""
+        return self._engine.model.room_for_features()
+
+    def parse_items(self, items: Any, room: int | None = None) -> Listing:
         """Read and check items for `add_items`. It changes nothing, and so needs no lock."""
-        listing = self._catalog.parse(items, self._engine.model.room_for_features())
+        listing = self._catalog.parse(items, self.room_for_features() if room is None else room)
         if listing.ids:
             self._engine.model.check_features(listing.vectors)
         return listing
 
-    def add_items(self, items: Listing) -> None:
+    def changed_items(self, items: Listing) -> Listing:
+        """Those of the items that `add_items` would add, bring back or change."""
+        return changed_only(self._catalog, items)
+
+    def add_items(self, items: Listing, in_use: Callable[[], Iterable[Id]] = list) -> None:
+        """Long-removed items may be dropped to make room, but none that `in_use` gives."""
+        items = self._catalog.aligned(items)
+        if (rows := self._catalog.plan_drop(items.ids, in_use)).size:
+            run_to_completion(self._drop_items, rows)
         self._change_items(items, Catalog.plan_addition)
 
-    def parse_changes(self, changes: Any) -> Listing:
+    def _drop_items(self, rows: Ints) -> None:
+        self.token = object()
+        self._catalog.drop(rows)
+        self._engine.forget_items(rows)
+        self._earnings.forget_items(rows)
+
+    def parse_changes(self, changes: Any, room: int | None = None) -> Listing:
         """Check the argument of `Ranker.update_items`, and work out the items that it leaves."""
-        listing = self.plan_changes(changes).embedded()
+        listing = self.plan_changes(changes, room).embedded()
         self._catalog.warn_of_outliers(listing)
         return listing
 
@@ -126,14 +154,27 @@ class RankerCore(RankingSide, LearningSide):
         )
 
     def remove_items(self, ids: Iterable[object]) -> None:
-        change = self._catalog.plan_removal(self._catalog.rows("ids", ids))
+        change = self._catalog.plan_removal(self._catalog.kept_rows("ids", ids))
         run_to_completion(self._catalog.apply, change)
+
+    def take_items(self, other: "RankerCore") -> None:
+        """Take on another core's items, with their cells and removals, and keep what was learned.
+
+        Items that only this core has stay on offer, unless the other may have dropped them.
+        """
+        theirs = other._catalog
+        gone = [theirs.index.ids[row] for row in theirs.removed]
+        if theirs.has_dropped:
+            gone += [id for id in self.item_ids() if str(id) not in theirs.index.rows]
+        self._change_items(carried_over(theirs, self._catalog), Catalog.plan_addition)
+        self.remove_items(gone)
+        self._catalog.has_dropped |= theirs.has_dropped
 
     # Users
 
     @property
     def user_count(self) -> int:
-        return len(self._users.numbers)
+        return self._users.count
 
     def user_ids(self) -> list[Id]:
         return self._users.known()
@@ -146,14 +187,17 @@ class RankerCore(RankingSide, LearningSide):
         """For each of `user_ids`, a number that it shares with the rest of its cluster."""
         return self._users.labels()
 
+    @property
+    def can_merge_users(self) -> bool:
+        return self.settings.policy._merges_users or not self.learns_each_user
+
     def forget_user(self, user: object) -> None:
         self._merges.forget(key_of("user", user))
         self._users.forget(user)
 
     def merge_users(self, source: Id, target: Id, follow: bool = True) -> None:
         """With `follow`, later feedback on the source's earlier rankings counts for the target."""
-        policy = self.settings.policy
-        policy._require(policy._merges_users or not self.learns_each_user, "merge users")
+        self.settings.policy._require(self.can_merge_users, "merge users")
         if str(source) == str(target):
             return
         number, merge = self._users.find(source), self._merges.count

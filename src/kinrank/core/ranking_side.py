@@ -67,6 +67,29 @@ class RankingSide(CoreParts):
         """The list that `estimates` call for under a request's rules. It makes no random draw."""
         return self._rank_in_full(request, greedy=True)
 
+    def rank_as_given(self, request: Request) -> Ranking:
+        """The candidates in their own order, or else by base score, under the request's rules.
+
+        Nothing that was learned plays a part, nor does `value`. The scores count down from 0.
+        """
+        catalog, engine = self._catalog, self._engine
+        if request.k > self._slots > 0:
+            raise self._too_long("k is", request.k)
+        if request.candidates is None and request.base_scores is None:
+            raise ValueError('the policy "given" needs the request\'s candidates, in their order')
+        by_score = request.base_scores if request.candidates is None else None
+        request, skipped = resolved(catalog, request, self.uses_features)
+        found = choices(catalog, request, self._subset, self.uses_features)
+        pins = pinned_positions(catalog, found, request)
+        selection = Selection(catalog.columns, found, request.rules, pins)
+        engine.reserve_candidates(count := found.candidates.count)
+        order = base_ranks(catalog, found, by_score) if by_score else np.arange(1, count + 1)
+        engine.scores[:count] = 1 - order
+        engine.visit.history.load(ANONYMOUS)
+        picks = selection.choose(engine, request.k, None, greedy=True) if count else []
+        ranking = self._ranking(request.user, request.context, found, picks, None, skipped)
+        return dataclasses.replace(ranking, propensities=None)
+
     def best_item(self, context: Context = NO_CONTEXT) -> Id:
         """The item that `rank` would put first for an anonymous visitor, found more quickly."""
         if context.tokens or self.uses_context:

@@ -11,12 +11,14 @@ from kinrank.policies.state import Arrays
 
 
 class CatalogState(NamedTuple):
-    ids: list[Id]  # by row
+    ids: list[Id]  # by row, with `VACANT` where an item was dropped
     vectors: Floats  # (items, features) by row
     order: Ints  # the rows in the order in which they are scored, with the removed ones last
     live: int  # how many are not removed
     reading: Reading | None
     text: Mapping[str, Sequence[str]]  # by column, and then by row
+    removed: Sequence[int]  # the rows of the removed items that are kept, oldest first
+    has_dropped: bool  # whether any item was ever dropped
 
 
 class UsersState(NamedTuple):

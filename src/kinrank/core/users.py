@@ -1,13 +1,14 @@
 """The users that a ranker has learned from, and their numbers in its model."""
 
 import functools
-from collections import OrderedDict
 from collections.abc import Callable
 
 import numpy as np
 
 from kinrank.core.engine import Engine
 from kinrank.core.interrupts import run_to_completion
+from kinrank.core.recency import Recency
+from kinrank.core.sharded import SHARD_SHIFT, ShardedDict
 from kinrank.core.state import UsersState
 from kinrank.inputs.ids import Id, key_of
 from kinrank.kernels.arrays import Ints
@@ -15,6 +16,7 @@ from kinrank.kernels.compiler.jit import direct
 from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 
 NOBODY = -1  # in place of the number of a user to drop
+MOST_GROWTH = 4096  # users for whom room is made at once, so that no call pauses for long
 
 
 class Users:
@@ -24,36 +26,47 @@ class Users:
         self._engine = engine
         self._ids = list(state.ids)  # by number, with None where one was forgotten
         self._free = list(state.free)  # those numbers, which newcomers take from the end
-        self.numbers = {str(id): n for n, id in enumerate(self._ids) if id is not None}
-        self._room = 0  # users for whom the model has room
+        self.numbers = ShardedDict((str(id), n) for n, id in enumerate(self._ids) if id is not None)
+        self._room = len(self._ids)  # users for whom the model has room
         self.limit = limit
-        self._recency = OrderedDict.fromkeys(state.recency)  # kept only while there is a limit
+        self._recency = Recency.of(state.recency, self._room)  # kept only while there is a limit
+
+    @property
+    def count(self) -> int:
+        return len(self._ids) - len(self._free)
 
     def state(self) -> UsersState:
-        return UsersState(self._ids, self._free, list(self._recency))
+        recency = self._recency.in_order(self.count).tolist() if self.limit else []
+        return UsersState(self._ids, self._free, recency)
 
     def set_limit(self, limit: int | None) -> None:
         """Users from before there was any limit are dropped in the order of their numbers."""
-        if not (limit and self.limit):
-            self._recency = OrderedDict.fromkeys(sorted(self.numbers.values()) if limit else ())
+        if limit and not self.limit:
+            known = np.delete(np.arange(len(self._ids)), self._free).tolist()
+            self._recency.links = Recency.of(known, self._room).links
         self.limit = limit
-        while limit and len(self.numbers) > limit:
-            self.drop(next(iter(self._recency)))
+        while limit and self.count > limit:
+            self.drop(self._recency.oldest())
 
     def find(self, user: Id | None) -> int:
-        return ANONYMOUS if user is None else self.numbers.get(str(user), NEWCOMER)
+        if user is None:
+            return ANONYMOUS
+        key = str(user)
+        return self.numbers.shards[hash(key) >> SHARD_SHIFT].get(key, NEWCOMER)
 
     def plan_arrival(self) -> tuple[int, int]:
         """The number for the next newcomer, for which the model then has room, and whom to drop."""
-        is_full = self.limit and len(self.numbers) >= self.limit
-        dropped = next(iter(self._recency)) if is_full else NOBODY
+        dropped = self._recency.oldest() if self.limit and self.count >= self.limit else NOBODY
         if self._free:
             return self._free[-1], dropped
         if len(self._ids) >= self._room:
-            room = len(self._ids) + 16 + len(self._ids) // 32
-            run_to_completion(self._engine.reserve, room, 0)
-            self._room = room
+            run_to_completion(self._reserve, self._room + min(16 + self._room // 32, MOST_GROWTH))
         return len(self._ids), dropped
+
+    def _reserve(self, users: int) -> None:
+        self._engine.reserve(users, 0)
+        self._recency.reserve(users)
+        self._room = users
 
     # `add`, `touch` and `drop` are idempotent, as `run_to_completion` requires.
 
@@ -65,8 +78,7 @@ class Users:
     def touch(self, number: int) -> None:
         """Note that a user has just given feedback."""
         if self.limit and number != ANONYMOUS:
-            self._recency[number] = None
-            self._recency.move_to_end(number)
+            self._place(number, True)
 
     def drop(self, number: int, keep_lessons: bool = True) -> None:
         self._forget(number, keep_lessons)
@@ -76,10 +88,15 @@ class Users:
     def _forget(self) -> Callable[[int, bool], None]:
         return direct(self._engine.forget, 0, False)
 
+    @functools.cached_property
+    def _place(self) -> Callable[[int, bool], None]:
+        return direct(self._recency.place, 0, False)
+
     def _release(self, number: int) -> None:
         if self._ids[number] is not None:
             self.numbers.pop(str(self._ids[number]), None)
-        self._recency.pop(number, None)
+        if self.limit:
+            self._place(number, False)
         self._ids[number] = None
         if self._free[-1:] != [number]:
             self._free.append(number)
@@ -94,15 +111,19 @@ class Users:
         # Without a limit, nothing changes at the visit of a known user.
         changing = np.flatnonzero((numbers == NEWCOMER) | bool(self.limit))
         for visit, place in zip(changing.tolist(), visits[changing].tolist(), strict=True):
-            if (number := self.find(visitors[place])) == NEWCOMER:
-                number, leaving = self.plan_arrival()
-                self.add(visitors[place], number)
-                if leaving != NOBODY:
-                    self._release(leaving)
-                    dropped[visit] = leaving
-            self.touch(number)
-            numbers[visit] = number
+            numbers[visit], dropped[visit] = self._arrive(visitors[place])
         return numbers, dropped
+
+    def _arrive(self, user: Id | None) -> tuple[int, int]:
+        """A user's number, and that of whoever made way for them and is still in the model."""
+        number, leaving = self.find(user), NOBODY
+        if number == NEWCOMER:
+            number, leaving = self.plan_arrival()
+            self.add(user, number)
+            if leaving != NOBODY:
+                self._release(leaving)
+        self.touch(number)
+        return number, leaving
 
     def merge(self, source: int, target: Id) -> None:
         """Give a known user's data to another, who may be new. It is idempotent."""
@@ -121,12 +142,9 @@ class Users:
 
     def admit(self, user: Id) -> int:
         """A user's number, as if they had just given feedback. Call it outside the main thread."""
-        if (number := self.find(user)) == NEWCOMER:
-            number, dropped = self.plan_arrival()
-            self.add(user, number)
-            if dropped != NOBODY:
-                self.drop(dropped)
-        self.touch(number)
+        number, leaving = self._arrive(user)
+        if leaving != NOBODY:
+            self._forget(leaving, True)
         return number
 
     def forget(self, user: object) -> None:

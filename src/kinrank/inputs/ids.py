@@ -1,6 +1,5 @@
 """Ids of items and users, and the rows that stand for them in arrays."""
 
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
@@ -9,6 +8,7 @@ from kinrank.inputs import checks
 Id = str | int
 
 LONGEST_ID = 1000
+VACANT = ""  # in place of an id, since no id is empty
 _LONGEST_INTEGER = 10**LONGEST_ID
 
 
@@ -44,13 +44,14 @@ def one_or_many(field: str, value: object) -> list[object]:
 
 
 class IdIndex:
-    """Numbers ids in order of arrival, and remembers each as it was first given."""
+    """Gives each id a row, and remembers it as it was first given."""
 
     def __init__(self) -> None:
-        self.ids: list[Id] = []
+        self.ids: list[Id] = []  # by row, with `VACANT` where an id was taken out
         self.rows: dict[str, int] = {}
 
     def __len__(self) -> int:
+        """The count of rows, the vacant ones included."""
         return len(self.ids)
 
     def find(self, field: str, value: object) -> int | None:
@@ -58,7 +59,11 @@ class IdIndex:
             return row
         return self.rows.get(str(value) if type(value) is int else key_of(field, value))
 
-    def put(self, start: int, ids: Sequence[Id]) -> None:
-        """Give new ids the rows from `start` on. It is idempotent."""
-        self.ids[start:] = ids
-        self.rows.update(zip(map(str, ids), itertools.count(start)))
+    def put(self, rows: Sequence[int], ids: Sequence[Id]) -> None:
+        """Give rows to new ids, or make them `VACANT`. It is idempotent."""
+        self.ids += [VACANT] * (max(rows, default=-1) + 1 - len(self.ids))
+        for row, id in zip(rows, ids, strict=True):
+            self.rows.pop(str(self.ids[row]), None)
+            self.ids[row] = id
+            if id != VACANT:
+                self.rows[str(id)] = row

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Ints, Links, grown
+from kinrank.kernels.arrays import Ints, Links, grown, grown_in_place
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 
@@ -45,10 +45,11 @@ class Graph(Struct):
 
     def reserve(self, nodes: int, edges: int) -> None:
         self.first = grown(self.first, nodes, END)
-        self.visits = grown(self.visits, nodes)
-        self.queues = grown(self.queues, nodes)
+        self.visits = grown_in_place(self.visits, nodes)
+        self.queues = grown_in_place(self.queues, nodes)
+        arcs = 2 * (edges + self.loaded_edges)
         for name in ("target", "next", "previous"):
-            setattr(self, name, grown(getattr(self, name), 2 * (edges + self.loaded_edges)))
+            setattr(self, name, grown_in_place(getattr(self, name), arcs))
 
     def arcs(self) -> Links:
         return list_arcs(self.first, self.target, self.next)

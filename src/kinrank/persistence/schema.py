@@ -15,7 +15,7 @@ from kinrank.core.fingerprints import MOST
 from kinrank.core.settings import Settings
 from kinrank.core.state import CatalogState, FingerprintState, MergesState, State, UsersState
 from kinrank.inputs import checks
-from kinrank.inputs.ids import as_id
+from kinrank.inputs.ids import VACANT, as_id
 from kinrank.inputs.items import LARGEST_FEATURE, MOST_FEATURES
 from kinrank.inputs.reading import reading_from_json, reading_to_json
 from kinrank.policies.description import describe, make_policy
@@ -42,6 +42,8 @@ def to_contents(state: State) -> Contents:
         "items": {
             "ids": catalog.ids,
             "live": catalog.live,
+            "removed": catalog.removed,
+            "has_dropped": catalog.has_dropped,
             "columns": reading and reading_to_json(reading),
             "text": catalog.text,
         },
@@ -91,7 +93,7 @@ def _settings(settings: dict[str, Any]) -> Settings:
 
 
 def _users(users: dict[str, Any], limit: int | None) -> UsersState:
-    ids = _ids("users", users["ids"])
+    ids = _ids("users", users["ids"], None)
     free = [checks.whole("each free user", number, 0) for number in users["free"]]
     unused = [number for number, id in enumerate(ids) if id is None]
     require(sorted(free) == unused, "the free users are not those that have no id")
@@ -116,8 +118,8 @@ def _merges(merges: dict[str, Any]) -> MergesState:
 
 
 def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogState:
-    ids = _ids("items", items["ids"])
-    require(ids and None not in ids, "it must have items, each with an id")
+    ids = _ids("items", items["ids"], VACANT)
+    require(ids, "it must have items")
     bounds = -LARGEST_FEATURE, LARGEST_FEATURE
     vectors = checked(arrays, "items/features", (len(ids), None), np.float64, *bounds)
     require(vectors.shape[1] <= MOST_FEATURES, "the items have too many features")
@@ -130,11 +132,19 @@ def _catalog(items: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> CatalogS
     text = {name: list(map(str, cells)) for name, cells in items["text"].items()}
     require(all(len(cells) == len(ids) for cells in text.values()), "a column lacks some rows")
     live = checks.whole("the number of live items", items["live"], 0, len(ids))
-    return CatalogState(ids, np.ascontiguousarray(vectors), order, live, reading, text)
+    removed = [checks.whole("each removed row", row, 0) for row in items["removed"]]
+    vacant = [row for row, id in enumerate(ids) if id == VACANT]
+    require(
+        sorted(removed + vacant) == sorted(order[live:].tolist()),
+        "each row that is not on offer must be either removed or vacant",
+    )
+    has_dropped = checks.flag("has_dropped", items["has_dropped"])
+    vectors = np.ascontiguousarray(vectors)
+    return CatalogState(ids, vectors, order, live, reading, text, removed, has_dropped)
 
 
-def _ids(field: str, values: Any) -> list[Any]:
+def _ids(field: str, values: Any, vacant: str | None) -> list[Any]:
     require(isinstance(values, list), f"the ids of {field} must be a list")
-    keys = [str(as_id(f"an id of {field}", value)) for value in values if value is not None]
+    keys = [str(as_id(f"an id of {field}", value)) for value in values if value != vacant]
     require(len(set(keys)) == len(keys), f"two {field} have one id")
     return list(values)

@@ -26,6 +26,8 @@ def upgrade(header: dict[str, Any], arrays: Arrays) -> Contents:
         "items": {
             "ids": header["items"],
             "live": header["live"],
+            "removed": arrays["order"][header["live"] :].tolist(),
+            "has_dropped": False,
             "columns": reading
             and dict(zip(("id", "features", "categories", "feature_names"), reading, strict=True)),
             "text": _text_by_column(header["text"], len(header["items"])),

@@ -66,6 +66,10 @@ class Model(Struct):
     def merge(self, source: int, target: int) -> None:
         """Add what is kept of one user to another. A policy that can do it sets `_merges_users`."""
 
+    def forget_items(self, rows: Ints) -> None:
+        """Clear all that is kept for these items, since their rows are then given to new ones."""
+        raise NotImplementedError
+
     def start_from_likes(self, factors: "LikeFactors", people: Ints, users: Ints) -> None:
         """For a policy that sets `_takes_hints`. These `people` of the likes are these `users`."""
         raise NotImplementedError
@@ -131,8 +135,9 @@ class Policy(ABC):
         """The stored variables with further features, each 0 or 1, of which nothing is known.
 
         Each has a sibling to take its units from: an earlier feature of its category, if any.
+        A policy that uses features must override this if its model has `room_for_features`.
         """
-        raise NotImplementedError
+        return stored
 
     def _require(self, is_able: bool, action: str) -> None:
         if not is_able:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, decay_values, grown
+from kinrank.kernels.arrays import Floats, Ints, decay_values, grown
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.observations import Observations
@@ -27,6 +27,9 @@ class Counts(Model):
     def reserve(self, users: int, items: int) -> None:
         self.exposures = grown(self.exposures, items)
         self.rewards = grown(self.rewards, items)
+
+    def forget_items(self, rows: Ints) -> None:
+        self.exposures[rows] = self.rewards[rows] = 0
 
     def variables(self, sizes: Sizes) -> Variables:
         yield array("exposures", self.exposures[: sizes.items], low=0)

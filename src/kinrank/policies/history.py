@@ -17,6 +17,7 @@ CLICKED = 128
 MOST_ITEMS = 1000  # for one user; beyond it the oldest go, those that were never clicked first
 BLOCK = 15  # items in a block of storage, so that three lists of five need just one
 MOST_BLOCKS = -(-MOST_ITEMS // BLOCK)
+MOST_GROWTH = 2**15  # spare blocks that are added at once
 
 NO_BLOCK = 0  # block 0 is never used, so that zeroed memory means "no history"
 NO_USER = -1
@@ -60,7 +61,7 @@ class History(Struct):
     def make_room(self, blocks: int = MOST_BLOCKS) -> None:
         """Have this many unused blocks, which by default is enough for any one round."""
         if self.blocks_used + blocks > len(self.next_blocks):
-            size = self.blocks_used + self.blocks_used // 32 + blocks + 4 * MOST_BLOCKS
+            size = self.blocks_used + min(self.blocks_used // 32, MOST_GROWTH) + blocks + 4 * MOST_BLOCKS
             # `next_blocks` grows last, so that an interrupted call is done again.
             for name in ("block_rows", "block_marks", "next_blocks"):
                 setattr(self, name, grown_in_place(getattr(self, name), size))
@@ -135,6 +136,20 @@ class History(Struct):
         while self.count:
             self._remove(self.count - 1)
         self._store()
+
+    def forget_items(self, rows: Ints) -> None:
+        """Clear every user's marks on these items."""
+        is_gone = np.zeros(len(self.marks), np.uint8)
+        is_gone[rows] = 1
+        self._clear(is_gone)
+
+    @kernel
+    def _clear(self, is_gone: Flags) -> None:
+        self.load(NO_USER)
+        for block in range(1, min(self.blocks_used, len(self.next_blocks))):
+            for place in range(BLOCK):
+                if is_gone[self.block_rows[block, place]]:
+                    self.block_marks[block, place] = 0
 
     @inlined
     def _set(self, row: int, mark: int) -> None:

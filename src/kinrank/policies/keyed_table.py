@@ -15,6 +15,9 @@ from kinrank.policies.state import Variable, Variables, array, require
 # items, so that scoring a catalogue takes few look-ups.
 PAIR_COLUMNS = 8
 PAIR_ROWS = 2**18
+# A pair's key ends in this many bits of a hash. The rest name its items, so that all the pairs of
+# an item can be found.
+HASH_BITS = 36
 
 
 class KeyedTable(Struct):
@@ -40,6 +43,13 @@ class KeyedTable(Struct):
         yield array(first, self.sums[: self.index.count, 0], low=0)
         yield array(second, self.sums[: self.index.count, 1])
 
+    def clear_pairs(self, items: Ints) -> None:
+        """In a table of pairs, zero all those of these items."""
+        blocks = (self.index.keys_by_row() >> HASH_BITS) - 1
+        for column in range(PAIR_COLUMNS):
+            theirs = items[items % PAIR_COLUMNS == column] // PAIR_COLUMNS
+            self.sums[np.flatnonzero(np.isin(blocks, theirs)), :, column] = 0
+
     @inlined
     def find(self, key: int) -> int:
         """A key's row in `sums`, or `MISSING`."""
@@ -59,4 +69,5 @@ class KeyedTable(Struct):
 @inlined
 def pair_key(value: int, item: int) -> int:
     """The key of a context value's pair with an item, whose column is `item % PAIR_COLUMNS`."""
-    return positive_hash(value, item // PAIR_COLUMNS)
+    block = item // PAIR_COLUMNS
+    return (block + 1) << HASH_BITS | positive_hash(value, block) & (2**HASH_BITS - 1)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from kinrank.inputs import checks
 from kinrank.inputs.context import LONGEST_TEXT, field_key
-from kinrank.kernels.arrays import Floats, decay_values, grown, span
+from kinrank.kernels.arrays import Floats, Ints, decay_values, grown, span
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.hash_index import MISSING
@@ -101,6 +101,10 @@ class PopularModel(Model):
 
     def reserve(self, users: int, items: int) -> None:
         self.exposures, self.rewards = grown(self.exposures, items), grown(self.rewards, items)
+
+    def forget_items(self, rows: Ints) -> None:
+        self.exposures[rows] = self.rewards[rows] = 0
+        self.segments.clear_pairs(rows)
 
     def variables(self, sizes: Sizes) -> Variables:
         yield array("exposures", self.exposures[: sizes.items], low=0)

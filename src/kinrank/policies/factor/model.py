@@ -286,6 +286,10 @@ class Factor(Model):
         self.items.reserve(items)
         self.hints.reserve(items)
 
+    def forget_items(self, rows: Ints) -> None:
+        self.items.effects[rows] = self.items.vectors[rows] = self.hints.values[rows] = 0
+        self.pairs.table.clear_pairs(rows)
+
     def check_features(self, vectors: Floats) -> None:
         self.basis.warn_if_projected_at_random(vectors)
 

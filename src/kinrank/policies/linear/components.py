@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown, squared_distance
+from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown, grown_in_place, squared_distance
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.observations import Observations
@@ -15,7 +15,7 @@ from kinrank.policies.linear.ridges import Ridges
 from kinrank.policies.linear.sharing import Sharing
 from kinrank.policies.linear.totals import EVERYONE, Totals
 from kinrank.policies.state import Sizes, Variable, Variables, array, number, require, within
-from kinrank.policies.visit import NEWCOMER
+from kinrank.policies.visit import ANONYMOUS
 
 COMPLETE_UP_TO = 1000  # users; later ones get about 2·ln(users) random edges
 ABSENT = -1
@@ -68,7 +68,7 @@ class Components(Sharing):
         self.clusters.reserve(users)
         self.cluster_of = grown(self.cluster_of, users, ABSENT)
         for name in ("tastes", "radii", "sizes", "emptied", "members", "places"):
-            setattr(self, name, grown(getattr(self, name), users))
+            setattr(self, name, grown_in_place(getattr(self, name), users))
 
     def labels(self, users: int) -> Ints:
         return self.cluster_of[:users]
@@ -117,9 +117,9 @@ class Components(Sharing):
 
     @kernel
     def read(self, user: int, factor: Floats, response: Floats) -> None:
-        if user >= 0:
+        if user >= 0 and self.cluster_of[user] != ABSENT:
             self.clusters.read(self.cluster_of[user], factor, response)
-        elif user == NEWCOMER and self.joined:
+        elif user != ANONYMOUS and self.joined:
             self.clusters.read(self.largest, factor, response)
         else:
             self.population.read(EVERYONE, factor, response)

@@ -39,6 +39,9 @@ class Linear(Model):
     def reserve(self, users: int, items: int) -> None:
         self.sharing.reserve(users)
 
+    def forget_items(self, rows: Ints) -> None:
+        """Nothing is kept for each item."""
+
     def labels(self, users: int) -> Ints:
         return self.sharing.labels(users)
 

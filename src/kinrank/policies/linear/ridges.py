@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy, decay_values, fill, grown
+from kinrank.kernels.arrays import Floats, add_scaled, copy, decay_values, fill, grown_in_place
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
@@ -40,7 +40,7 @@ class Ridges(Struct):
 
     def reserve(self, slots: int) -> None:
         for name in ("factors", "responses", "exposures", "log_decays"):
-            setattr(self, name, grown(getattr(self, name), slots))
+            setattr(self, name, grown_in_place(getattr(self, name), slots))
 
     def variables(self, slots: int, features: int) -> Variables:
         """V = UᵀDU is stored as U above its diagonal, and D. A slot with no data has D = 0."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy, fill, grown, multiply
+from kinrank.kernels.arrays import Floats, add_scaled, copy, fill, grown_in_place, multiply
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.memory import prefetch
 from kinrank.kernels.compiler.struct import Struct
@@ -29,7 +29,8 @@ class Totals(Struct):
         return cls(ridge=ridge, sums=cholesky.matrices(1, dim=dim), log_decays=np.zeros(1))
 
     def reserve(self, slots: int) -> None:
-        self.sums, self.log_decays = grown(self.sums, slots), grown(self.log_decays, slots)
+        self.sums = grown_in_place(self.sums, slots)
+        self.log_decays = grown_in_place(self.log_decays, slots)
 
     def variables(self, slots: int, features: int) -> Variables:
         yield number("log_decay", self, "log_decay", low=0)

@@ -41,11 +41,9 @@ class Members(Struct):
         )
 
     def reserve(self, users: int) -> None:
-        self.packed = grown_in_place(self.packed, users)
-        self.precisions = grown_in_place(self.precisions, users)
+        self.subclusters = grown(self.subclusters, users, ABSENT)
         for name in self.fields:
-            blank = ABSENT if name == "subclusters" else 0
-            setattr(self, name, grown(getattr(self, name), users, blank))
+            setattr(self, name, grown_in_place(getattr(self, name), users))
 
     def variables(self, users: int, coordinates: int, log_decay: float) -> Variables:
         places = _packed_places(self.precisions.shape[1])

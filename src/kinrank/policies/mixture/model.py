@@ -174,6 +174,9 @@ class Mixture(Model):
         self.population.members.reserve(users)
         self.offsets.reserve(items)
 
+    def forget_items(self, rows: Ints) -> None:
+        self.offsets.exposures[rows] = self.offsets.errors[rows] = 0
+
     def labels(self, users: int) -> Ints:
         return self.population.subclusters_of(users) // 2
 
