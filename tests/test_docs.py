@@ -54,7 +54,7 @@ assert kinrank.load("model").predict() == {"a": 0.75, "b": 0.25}
 with rigs.in_process("sqlite:///shelf.db") as service:
     service.stock(["a", "b"], policy={"type": "Greedy", "prior": 0.5})
     service.feedback(service.rank(candidates=["b"]), [0])
-    service("DELETE", "/users/nobody")
+    service.snapshot()
 with rigs.in_process("sqlite:///shelf.db") as service:
     assert service.rank()["scores"] == [0.75, 0.5]
 """

@@ -110,12 +110,20 @@ def load_everything():
     import sqlalchemy.dialects.postgresql.psycopg  # noqa: F401
     import uvicorn.loops.uvloop
     import uvicorn.protocols.http.httptools_impl  # noqa: F401
+    from rigs import build_here
 
     from kinrank.service import server
-    from kinrank.service.shelves import transaction
+    from kinrank.service.maintenance import lease
+    from kinrank.service.maintenance.builder_process import BuilderProcess
+    from kinrank.service.shelves import upkeep
+    from kinrank.service.storage import files
 
     # Kills should meet snapshots. Unlike an assignment, a patch fails if the name has gone.
-    mock.patch.multiple(transaction, SNAPSHOT_EVENTS=200, SNAPSHOT_SECONDS=0.2).start()
+    mock.patch.multiple(upkeep, SNAPSHOT_EVENTS=200, SNAPSHOT_SECONDS=0.2).start()
+    mock.patch.multiple(lease, SECONDS=0.5).start()
+    mock.patch.multiple(files, PART_BYTES=10_000).start()
+    # The builder's own process would take longer to start than a server lives here.
+    mock.patch.object(BuilderProcess, "run", build_here).start()
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(server, "run") as run:
         serve("--db", f"sqlite:///{folder}/empty.db", "--port", "0")
     # Describing the API is half of what is left of a start.

@@ -27,6 +27,7 @@ from rigs import Calls, as_ranker, eventually, free_port, journal, stored_model,
 from kinrank import Client
 from kinrank.cli import app
 from kinrank.client import transport
+from kinrank.service.shelves import loading
 from kinrank.service.shelves.shelf import Shelf
 
 ITEMS = {f"i{row}": vector for row, vector in enumerate(shelf(12).tolist())}
@@ -141,9 +142,9 @@ class Round:
                 learned, taught = tallies(model), _tallies(visits, observations)
                 assert learned == taught, f"the model has {learned}, not {taught}"
             else:
-                replayed = Shelf(log.id)
-                assert replayed.catch_up(log)
-                assert _knowledge(model) == _knowledge(as_ranker(replayed.model))
+                replayed = Shelf(log.id, remembers_ids=True)
+                loading.replay(replayed, lambda: contextlib.nullcontext(log), log.head)
+                assert _knowledge(model) == _knowledge(as_ranker(loading.model_with_ids(replayed)))
         for calls, user in itertools.product(everywhere, (None, *USERS)):
             assert _estimates_in_memory(calls, user) == pytest.approx(model.predict(user), abs=1e-9)
 

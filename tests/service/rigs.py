@@ -1,9 +1,13 @@
 """Databases and servers for the tests, all on loopback."""
 
+import asyncio
 import contextlib
+import functools
+import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -18,7 +22,9 @@ from starlette.testclient import TestClient
 
 from kinrank.ranker import _around as as_ranker
 from kinrank.service import app
-from kinrank.service.shelves.snapshot import load_shelf
+from kinrank.service.errors import NotReadyError, RefusedError
+from kinrank.service.maintenance import builder
+from kinrank.service.shelves import loading
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.storage import database, schema
 from kinrank.service.storage.directory import Directory
@@ -65,6 +71,33 @@ class Postgres:
     def close(self):
         self.crash()
         shutil.rmtree(self._folder)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Stop the cluster's processes, as a hung host would. Their sockets stay open."""
+        first = int(Path(self._folder, "data/postmaster.pid").read_text().split()[0])
+        os.kill(first, signal.SIGSTOP)
+        children = Path(f"/proc/{first}/task/{first}/children").read_text().split()
+        try:
+            for child in children:
+                os.kill(int(child), signal.SIGSTOP)
+            yield
+        finally:
+            for process in (*children, first):
+                os.kill(int(process), signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def rolled_back_afterwards(self):
+        """At its end, a copy that lacks the block's commits takes the cluster's place."""
+        data, copy = Path(self._folder, "data"), Path(self._folder, "copy")
+        self._control("stop")
+        subprocess.run(["cp", "-a", data, copy], check=True)
+        self.start()
+        yield
+        self.crash()
+        shutil.rmtree(data)
+        copy.rename(data)
+        self.start()
 
     def new_database(self):
         import psycopg
@@ -114,14 +147,58 @@ class Calls:
         self("PUT", feedback_window=600)
 
 
+class InProcess(Calls):
+    def __init__(self, http, url, store, shelf=SHELF):
+        super().__init__(http, shelf)
+        self.db, self.store, self.name = url, store, shelf.rpartition("/")[2]
+
+    def on(self, name):
+        return InProcess(self.http, self.db, self.store, f"/v1/shelves/{name}")
+
+    def in_memory(self):
+        self("GET")  # which brings it up to date
+        return self.store.shelves[self.name]
+
+    def model(self, name=None):
+        """A copy of the model in memory, with its users' ids in place of their pseudonyms."""
+        shelf = stored(self.db, name or self.name)
+        shelf.models.own = self.on(name or self.name).in_memory().model.copy()
+        return as_ranker(loading.model_with_ids(shelf))
+
+    def snapshot(self):
+        writer = self.http.app.state.schedule.writer
+        self.http.portal.call(writer.take_snapshot, self.in_memory().id)
+
+
+async def build_here(process, task, shelf, upload=b""):
+    """The builder's work in a thread, which spares a test the start of a process."""
+    work = functools.partial(builder.frames, process._database, task, shelf, upload)
+    *frames, (kind, data) = await asyncio.to_thread(lambda: list(work()))
+    if kind == builder.REFUSAL:
+        raise RefusedError(*json.loads(data))
+    for frame in frames:
+        yield frame
+
+
 @contextlib.contextmanager
 def in_process(url, keys=None):
     with database.opened(url, serving=True) as engine:
         store = ShelfStore(engine)
-        with TestClient(app.make_app(store, keys), base_url="http://localhost") as http:
-            calls = Calls(http)
-            calls.model = lambda name="default": as_ranker(store._shelves[name].model)
-            yield calls
+        application = app.make_app(store, keys)
+        process = application.state.schedule.writer.builder
+        process.run = functools.partial(build_here, process)
+        with TestClient(application, base_url="http://localhost") as http:
+            yield InProcess(http, url, store)
+
+
+def run_jobs(store, *jobs):
+    """One batch on a store with no worker, and the jobs' outcomes."""
+    while True:
+        try:
+            store.run("default", list(jobs))
+            return [job.outcome for job in jobs]
+        except NotReadyError as need:
+            need.prepare()
 
 
 @contextlib.contextmanager
@@ -143,11 +220,11 @@ def everything_in(url):
 def stored(url, name="default"):
     """The newest snapshot plus the later events."""
     with journal(url, name) as rows:
-        return load_shelf(rows)
+        return loading.load(lambda: contextlib.nullcontext(rows), remembers_ids=True)
 
 
 def stored_model(url, name="default"):
-    return as_ranker(stored(url, name).model)
+    return as_ranker(loading.model_with_ids(stored(url, name)))
 
 
 def tallies(model):
@@ -161,8 +238,8 @@ class Server:
     """`kinrank serve` in a process of its own. It snapshots often, so that tests meet snapshots."""
 
     SCRIPT = (
-        "import kinrank.cli, kinrank.service.shelves.transaction as transaction;"
-        "transaction.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
+        "import kinrank.cli, kinrank.service.shelves.upkeep as upkeep;"
+        "upkeep.SNAPSHOT_EVENTS = 200; kinrank.cli.main()"
     )
 
     def __init__(self, folder, *arguments, **environment):

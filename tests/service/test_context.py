@@ -28,7 +28,7 @@ def test_context_reaches_feedback_corrections_and_expiry_after_a_restart(url, sn
         service.feedback(corrected)
         service("POST", "/observations", rewards={"A": 0.25}, context=DESK)
         if snapshot:
-            service("DELETE", "/users/nobody")
+            service.snapshot()
     expected = kinrank.Ranker(["A", "B"], kinrank.Popular(by="device"))
     expected.observe(None, {"A": 1, "B": 0}, context=PHONE)
     expected.observe(None, {"A": 0.25, "B": 1}, context=DESK)
@@ -47,11 +47,16 @@ def test_the_list_follows_the_context(service):
     assert [service.rank(context=c)["items"] for c in (PHONE, DESK)] == [["A", "B"], ["B", "A"]]
 
 
+def stored_contexts(url):
+    with journal(url) as log:
+        return [event.body["context"] for event in log.after(0) if event.kind == "rank"]
+
+
 def test_a_retry_keeps_the_first_context(service, url):
     service.stock(["A"], policy=BY_DEVICE)
     first = service.rank(ranking_id="mine", context=PHONE)
     assert service.rank(ranking_id="mine", context=DESK) == first
-    assert [ranking.context for ranking in stored(url).open.values()] == [PHONE]
+    assert stored_contexts(url) == [PHONE]
 
 
 def post(service, route, text, content_type):
@@ -63,7 +68,7 @@ def test_both_ways_into_the_route_store_the_same_context(service, url):
     context = PHONE | {"n": 2**63 - 1, "x": 1.0, "new": True, "none": None, "\0ü😀": "\0ü😀"}
     for content_type in CONTENT_TYPES:
         assert post(service, "/rank", json.dumps({"context": context}), content_type).is_success
-    assert [repr(ranking.context) for ranking in stored(url).open.values()] == [repr(context)] * 2
+    assert repr(stored_contexts(url)) == repr([context] * 2)
 
 
 BAD = {
@@ -101,8 +106,8 @@ def test_the_example_in_the_apis_description_works(service, url):
     schema = service.http.get("/openapi.json").json()["components"]["schemas"]["Rank"]
     [example] = schema["examples"]
     assert schema["properties"]["context"]["anyOf"][0]["type"] == "object"
-    ranking = service.rank(**example)
-    assert stored(url).open[ranking["ranking_id"]].context == example["context"]
+    service.rank(**example)
+    assert stored_contexts(url) == [example["context"]]
 
 
 def test_unused_context_is_recorded_with_one_warning_for_each_shelf(service, url, caplog, recwarn):
@@ -132,7 +137,7 @@ def test_erasing_a_user_erases_their_context(service, url, tmp_path_factory, dro
     still_open = service.rank(user="ann", context=private)
     service.feedback(service.rank(user="bob", context={"device": "value to keep"}))
     assert service.stats()["users"] == 2 - dropped
-    service("DELETE", "/users/nobody")  # which takes a snapshot
+    service.snapshot()  # which takes a snapshot
     assert b"to erase" in everything_in(url)
     assert service("DELETE", "/users/ann")["events"] == 4
     assert service.feedback(still_open, [0]) == "unknown"

@@ -9,6 +9,7 @@ from every import POLICIES, each, play, same, shelf
 import kinrank
 from kinrank import Ranker, Ranking
 from kinrank.policies.history import CLICKED
+from kinrank.service.shelves.models import Models
 from kinrank.service.shelves.open_ranking import OpenRanking
 
 APPROXIMATE = [kinrank.MixtureTS(), kinrank.FactorTS()]
@@ -18,7 +19,9 @@ GRID = kinrank.PositionBased([1, 0.7, 0.5, 0.3])
 
 
 def report(ranking, ranker, clicked, seen):
-    ranking.apply(ranker._core, *ranking.merged(clicked, seen))
+    models = Models()
+    models.by_name["only"] = ranker._core
+    models.learn(ranking, ranking.merged(clicked, seen))
 
 
 @each(EXACT)
@@ -31,7 +34,7 @@ def test_reports_in_any_order_and_at_any_age(policy, click_model, half_life):
             for _ in range(2)
         )
         whole.feedback(Ranking("", "ann", (5, 6, 7, 8), ()), [5, 6], seen=3)
-        ranking = OpenRanking("", 0, "ann", [5, 6, 7, 8], False)
+        ranking = OpenRanking("", 0, 0, "ann", [5, 6, 7, 8], False)
         for clicked, seen in reports:
             report(ranking, parts, clicked, seen)
             for ranker, step in itertools.product((whole, parts), range(7)):
@@ -57,7 +60,7 @@ def test_reports_in_parts_leave_the_history_of_one_final_report(click_model, hal
     for user, some in enumerate(itertools.permutations(reports, 3)):
         for ranker in (whole, parts):
             ranker.observe(user, {5: 0, 6: 1, 8: 0})
-        ranking = OpenRanking("", 0, user, [5, 6, 7, 8])
+        ranking = OpenRanking("", 0, 0, user, [5, 6, 7, 8])
         for clicked, seen in some:
             report(ranking, parts, clicked, seen)
             for _ in range(12):
@@ -69,7 +72,7 @@ def test_reports_in_parts_leave_the_history_of_one_final_report(click_model, hal
 
 
 def test_a_click_takes_back_its_own_pass_and_those_below_it():
-    ranker, ranking = Ranker(range(3), max_repeats=2), OpenRanking("", 0, "ann", [0, 1, 2])
+    ranker, ranking = Ranker(range(3), max_repeats=2), OpenRanking("", 0, 0, "ann", [0, 1, 2])
     report(ranking, ranker, [], None)
     assert history(ranker, "ann") == {0: (1, False), 1: (1, False), 2: (1, False)}
     report(ranking, ranker, [1], None)
@@ -83,7 +86,7 @@ def test_the_mixture_learns_about_the_same_from_a_display_and_a_later_click():
         user, items = step % 6, rng.permutation(10)[:4].tolist()
         clicked = [i for i in items if rng.random() < 0.5 * shelf(10)[i, user % 2]][:1]
         whole.feedback(Ranking("", user, tuple(items), ()), clicked)
-        ranking = OpenRanking("", 0, user, items, True)
+        ranking = OpenRanking("", 0, 0, user, items, True)
         report(ranking, parts, [], None)
         report(ranking, parts, clicked, None)
     for user in range(6):
@@ -100,7 +103,7 @@ def test_factor_ts_learns_about_the_same_from_a_display_and_a_later_click():
         user, items = step // 3, rng.permutation(10)[:4].tolist()
         clicked = [i for i in items if rng.random() < 0.4 * shelf(10)[i, 0]][:1]
         whole.feedback(Ranking("", user, tuple(items), ()), clicked)
-        ranking = OpenRanking("", 0, user, items, True)
+        ranking = OpenRanking("", 0, 0, user, items, True)
         report(ranking, parts, [], None)
         report(ranking, parts, clicked, None)
     for user in (None, 0, 1000, 1999):

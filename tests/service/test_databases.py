@@ -18,7 +18,7 @@ from unittest import mock
 import pytest
 import sqlalchemy as sa
 from every import CONTEXTS, shelf
-from rigs import Calls, in_process, tallies
+from rigs import in_process, tallies
 
 FOLDER = Path(__file__).parent / "databases"
 WRITTEN = 1.8e9
@@ -34,17 +34,13 @@ def clock_at(moment):
     return mock.patch.object(time, "time", functools.partial(float, moment))
 
 
-def on(service, name):
-    return Calls(service.http, f"/v1/shelves/{name}")
-
-
 def fill(service):
     """A snapshot with open rankings, and later events of every kind."""
     service.stock(["A", "B", "D"], explore=0.25)
     service.feedback(service.rank(user="ann", candidates=["A"], ranking_id="first"), [0])
     end_windows(service)
     service.rank(user="bob", candidates=["A"])
-    service("DELETE", "/users/nobody")  # which writes a snapshot
+    service.snapshot()
     end_windows(service)
     service("PUT", "/items", items=["C"])
     service("DELETE", "/items/D")
@@ -63,14 +59,14 @@ def fill_tastes(calls, name, policy):
     rankings = []
     for step in range(12):
         if policy and step == 6:
-            calls("DELETE", "/users/nobody")
+            calls.snapshot()
         context = {"context": CONTEXTS[step % 3]} if name == "context" else {}
         rankings.append(calls.rank(user=step % 4, k=3, **context))
         if step % 3:
             calls.feedback(rankings[-1], [0] * (step % 3 - 1), seen=2)
     calls("PUT", "/items", items={"0": [0.9, 0.1]})
     if name == "saved":
-        calls("DELETE", "/users/nobody")
+        calls.snapshot()
     return rankings
 
 
@@ -95,7 +91,7 @@ def fill_shop(calls):
         calls("PATCH", "/items", items={str(user): {"stock": "no"}})
         calls("POST", "/users/merge", source=guest, target=user)
         if user == 0:
-            calls("DELETE", "/users/nobody")
+            calls.snapshot()
     return rankings
 
 
@@ -105,7 +101,7 @@ def facts(service, name, rankings):
     def predictions():
         return [p for user in (0, 1, None) for p in service.model(name).predict(user).values()]
 
-    calls = on(service, name)
+    calls = service.on(name)
     stats, before = calls.stats(), predictions()
     assert {calls.feedback(ranking, [2]) for ranking in rankings} == {"accepted"}
     return {"stats": stats, "settings": calls("GET"), "predictions": before + predictions()}
@@ -123,9 +119,10 @@ def copy_to_postgres(source, target):
     with engines[0].begin() as reading, engines[1].begin() as writing:
         version = reading.scalar(sa.text("SELECT version_num FROM kinrank_version"))
         command.upgrade(database.migration_settings(writing), version)
-        for name in ("kinrank_shelves", "kinrank_events", "kinrank_snapshots"):
-            rows = reading.execute(sa.text(f"SELECT * FROM {name}")).mappings().all()
-            writing.execute(sa.insert(sa.Table(name, sa.MetaData(), autoload_with=writing)), rows)
+        for name in set(sa.inspect(reading).get_table_names()) - {"kinrank_version"}:
+            if rows := reading.execute(sa.text(f"SELECT * FROM {name}")).mappings().all():
+                table = sa.Table(name, sa.MetaData(), autoload_with=writing)
+                writing.execute(sa.insert(table), rows)
     for engine in engines:
         engine.dispose()
 
@@ -169,8 +166,8 @@ def write_archive(path):
     with tempfile.TemporaryDirectory() as folder, clock_at(WRITTEN):
         url, database = f"sqlite:///{folder}/shelf.db", Path(folder, "shelf.db")
         with in_process(url) as service:
-            shown = {n: fill_tastes(on(service, n), n, p) for n, p in TASTE_SHELVES.items()}
-            shown["shop"] = fill_shop(on(service, "shop"))
+            shown = {n: fill_tastes(service.on(n), n, p) for n, p in TASTE_SHELVES.items()}
+            shown["shop"] = fill_shop(service.on("shop"))
             fill(service)
         stored = database.read_bytes()
         with in_process(url) as service:

@@ -3,7 +3,7 @@
 import pytest
 from rigs import SHELF, Calls, eventually, everything_in, in_process, tallies
 
-from kinrank.service.shelves import store
+from kinrank.service.shelves import lifecycle
 
 
 def with_history(service, user="ann"):
@@ -76,13 +76,13 @@ def test_the_shelf_deleted_last_is_restored_first(service):
 def test_a_deleted_shelf_is_purged_when_its_time_is_up(service, url, monkeypatch):
     with_history(service, "someone")
     service("DELETE")
-    monkeypatch.setattr(store, "RESTORABLE_SECONDS", -1)
+    monkeypatch.setattr(lifecycle, "RESTORABLE_SECONDS", -1)
     service("POST", "/restore", 404)
     eventually(lambda: b"someone" not in everything_in(url))
 
 
 def test_only_live_shelves_count_toward_the_limit(service, monkeypatch):
-    monkeypatch.setattr(store, "MOST_SHELVES", 1)
+    monkeypatch.setattr(lifecycle, "MOST_SHELVES", 1)
     service("PUT")
     service("DELETE")
     Calls(service.http, "/v1/shelves/other")("PUT")

@@ -28,7 +28,7 @@ def test_open_rankings_follow_the_user_as_in_the_library(url, snapshot):
             assert merge(service, "guest", "ann") == {"status": "accepted"}
         library.merge_users("guest", "ann")
         if snapshot:
-            service("DELETE", "/users/nobody")
+            service.snapshot()
     with in_process(url) as service:
         service.feedback(served, [0])
         library.feedback(recorded, "C")
@@ -68,7 +68,7 @@ def signed_in(service):
     merge(service, "2nd guest", "account")
     for ranking in rankings.values():
         service.feedback(ranking, [0])
-    service("DELETE", "/users/nobody")  # which writes a snapshot
+    service.snapshot()
     return rankings
 
 

@@ -77,7 +77,7 @@ def test_what_was_reported_outlasts_a_snapshot_and_the_window(url):
         service.stock(list("ABC"))
         service.rank(ranking_id="r", **IN_ORDER)
         report(service, "r", **first)
-        service("DELETE", "/users/nobody")  # which writes a snapshot
+        service.snapshot()
     with in_process(url) as service:
         for amount, status in ((5, "accepted"), (6, "late")):
             assert report(service, "r", **first) == "duplicate"

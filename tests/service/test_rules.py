@@ -6,10 +6,12 @@ import sys
 
 import pytest
 from every import same
-from rigs import SHELF, in_process, stored, stored_model
+from rigs import SHELF, in_process, run_jobs, stored, stored_model
 
 from kinrank.core.request import Request
+from kinrank.service.shelves.item_changes import Update
 from kinrank.service.shelves.jobs import Job, ranking_job
+from kinrank.service.shelves.ranking_events import Asked
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.storage import database
 
@@ -141,7 +143,7 @@ def test_open_rankings_keep_their_features_across_a_new_category(url, method, sn
         items = changed if method == "PUT" else {"tea": {"brand": "new"}}
         assert service(method, "/items", items=items) == {"items": 4}
         if snapshot:
-            service("DELETE", "/users/nobody")
+            service.snapshot()
     library.update_items({"tea": {"brand": "new"}})
     with in_process(url) as service:
         for number, report in enumerate([{}, {"shown": ["tea", "rum"]}, {"shown": ["tea"]}]):
@@ -170,14 +172,13 @@ def test_a_change_or_a_merge_reaches_a_list_in_the_same_batch(url):
         service.feedback(service.rank(user="guest", candidates=["jam"]), [0])
 
     def offered_after(change):
-        job = ranking_job("default", Request("ann", 4, where={"in_stock": True}), None)
-        store.run("default", [Job("default", change), job])
-        return sorted(job.outcome["items"])
+        job = ranking_job("default", Request("ann", 4, where={"in_stock": True}), Asked())
+        return sorted(run_jobs(store, Job("default", change), job)[-1]["items"])
 
     with database.opened(url, serving=True) as engine:
         store = ShelfStore(engine)
         assert offered_after(lambda s: None) == ["jam", "rum", "tea"]
-        assert offered_after(lambda s: s.update_items({"tea": {"in_stock": 0}})) == ["jam", "rum"]
+        assert offered_after(Update({"tea": {"in_stock": 0}})) == ["jam", "rum"]
         assert offered_after(lambda s: s.merge_users("guest", "ann")) == ["rum"]
         store.disconnect()
 
@@ -189,8 +190,8 @@ def test_an_open_ranking_keeps_its_base_ranks(url, snapshot):
         stock(service)
         library, ranking = stored_model(url), service.rank(user="ann", **request)
         if snapshot:
-            service("DELETE", "/users/nobody")
-    assert list(stored(url).open[ranking["ranking_id"]].base_ranks) == [3, 1]
+            service.snapshot()
+    assert stored(url).open.oldest().base_ranks == (3, 1)
     with in_process(url) as service:
         service.feedback(ranking, [0], shown=["jam", "rum", "tea"])
         library.feedback(library.rank("ann", **request), "tea", shown=["jam", "rum", "tea"])

@@ -18,7 +18,7 @@ from rigs import (
 )
 
 import kinrank
-from kinrank.service.shelves import snapshot, transaction
+from kinrank.service.shelves import item_changes, snapshot
 from kinrank.service.storage import database, schema
 
 ROWS = [
@@ -53,7 +53,7 @@ def test_a_shelf_is_made_changed_and_deleted(service):
 
 def test_a_stored_shelf_keeps_the_default_policy_that_it_started_with(url, monkeypatch):
     with monkeypatch.context() as earlier_release, in_process(url) as service:
-        earlier_release.setattr(transaction, "default_policy", lambda items: kinrank.UCB1(c=3))
+        earlier_release.setattr(item_changes, "default_policy", lambda items: kinrank.UCB1(c=3))
         service.stock(ROWS)
     with in_process(url) as service:
         assert service("GET")["policy"] == {"type": "UCB1", "c": 3}
@@ -62,7 +62,7 @@ def test_a_stored_shelf_keeps_the_default_policy_that_it_started_with(url, monke
 def test_a_snapshot_from_a_newer_release_is_refused(service, url, monkeypatch):
     service.stock(ROWS)
     monkeypatch.setattr(snapshot, "SNAPSHOT_VERSION", 99)
-    service("DELETE", "/users/nobody")
+    service.snapshot()
     with pytest.raises(ValueError, match="version 99, from a newer kinrank"):
         stored(url)
 
@@ -98,7 +98,7 @@ def test_an_erased_user_is_gone_from_the_model_the_log_and_the_snapshot(service,
     for user in ("someone to keep", "someone to erase") * 5:
         service.feedback(service.rank(user=user), [0])
         service("POST", "/observations", user=user, rewards={"7": 0.5})
-    service("DELETE", "/users/nobody")
+    service.snapshot()
     still_open = service.rank(user="someone to erase")
     assert b"to erase" in everything_in(url)
     assert service("DELETE", "/users/someone to erase")["events"] == 16
@@ -119,7 +119,7 @@ def test_storage_levels_off_past_the_window_and_the_retention(service, url):
             return not list(rows.after(0))
 
     eventually(emptied)
-    assert (tallies(stored_model(url)), stored(url).open) == ({"A": (50, 0)}, {})
+    assert (tallies(stored_model(url)), len(stored(url).open)) == ({"A": (50, 0)}, 0)
     assert service.feedback(rankings[0], [0]) == "unknown"
 
 
@@ -146,9 +146,11 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
 
 def test_rows_can_name_their_columns_and_doubts_reach_the_sender(service):
     rows = [{"Nr": "1", "Kind": "tea", "EAN": 4006381333901}, {"Nr": "2", "Kind": "mug", "EAN": 5}]
+    as_number = {"id": "Nr", "features": ["EAN"]}
     service("PUT")
     assert (
-        "feature 'EAN' of item '1'" in service("PUT", "/items", 422, items=rows, id="Nr")["detail"]
+        "feature 'EAN' of item '1'"
+        in service("PUT", "/items", 422, items=rows, **as_number)["detail"]
     )
     assert "must be rows" in service("PUT", "/items", 422, items=["1"], id="Nr")["detail"]
     columns = {"id": "Nr", "features": [], "categories": ["Kind"]}

@@ -4,11 +4,12 @@ import random
 
 import pytest
 from every import one_hot, shelf
-from rigs import in_process, stored, stored_model, tallies
+from rigs import in_process, run_jobs, stored, stored_model, tallies
 
 import kinrank
 from kinrank.core.request import Request
 from kinrank.service.shelves.jobs import Job, ranking_job
+from kinrank.service.shelves.ranking_events import Asked
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.storage import database
 
@@ -61,15 +62,14 @@ def test_a_click_hides_its_item_from_a_list_in_the_same_batch_or_on_another_repl
         return Job("default", lambda s: s.record_feedback(item, [item], None))
 
     def offered_by(store, *earlier):
-        job = ranking_job("default", Request("ann", 3), None)
-        store.run("default", [*earlier, job])
-        return sorted(job.outcome["items"])
+        job = ranking_job("default", Request("ann", 3), Asked())
+        return sorted(run_jobs(store, *earlier, job)[-1]["items"])
 
     with database.opened(url, serving=True) as engine:
         first, second = ShelfStore(engine), ShelfStore(engine)
         assert offered_by(first) == ["A", "B", "C"]
         assert offered_by(first, click("A")) == ["B", "C"]
-        second.run("default", [click("B")])
+        run_jobs(second, click("B"))
         assert offered_by(first) == ["C"]
         first.disconnect()
         second.disconnect()
@@ -114,7 +114,7 @@ def test_a_dropped_users_own_model_learns_a_corrected_list_whole(url, came_back)
         if came_back:
             service("POST", "/observations", user="ann", rewards=dict.fromkeys(items, 1))
             expected.observe("ann", dict.fromkeys(items, 1))
-        service("DELETE", "/users/nobody")  # which takes a snapshot
+        service.snapshot()
     with in_process(url) as service:
         service.feedback(ranking, [0])
         expected.observe("ann", {ranking["items"][0]: 1})
@@ -140,8 +140,10 @@ def test_a_replay_drops_the_same_users_and_learns_the_same(service, url, policy)
             service.end_windows()
             service("PUT", max_users=5 if step == 50 else 2)
         if step % 30 == 0:
-            assert knowledge(stored(url).model) == knowledge(service.model()._core)
-            service("DELETE", f"/users/{rng.randrange(8)}")  # which takes a snapshot
+            assert knowledge(stored(url).model) == knowledge(service.in_memory().model)
+            service("DELETE", f"/users/{rng.randrange(8)}")
+        if step % 45 == 0:
+            service.snapshot()
     assert 0 < len(stored_model(url).clusters()) <= 2
 
 

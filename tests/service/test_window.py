@@ -6,7 +6,7 @@ import pytest
 from every import one_hot
 from rigs import eventually, in_process, stored, stored_model, tallies
 
-from kinrank.service.shelves.snapshot import to_bytes
+from kinrank.service.shelves.snapshot import to_pieces
 
 ITEMS = list("ABCD")
 
@@ -66,7 +66,7 @@ def test_open_rankings_survive_a_restart_with_the_features_that_were_shown(url):
         listed = service.rank(user="ann", candidates=["A"])
         own = service.rank(user="ann", candidates={"guest": [2]})
         service("PUT", "/items", items={"A": [5]})
-        service("DELETE", "/users/nobody")  # which takes a snapshot
+        service.snapshot()  # which takes a snapshot
         later = service.rank(user="ann", candidates=["B"])
         service("DELETE", "/items/B")
     with in_process(url) as service:
@@ -76,8 +76,8 @@ def test_open_rankings_survive_a_restart_with_the_features_that_were_shown(url):
 
 
 def test_bad_feedback_is_refused_and_changes_nothing(service, url):
-    def state():  # A snapshot may be taken at any moment.
-        return json.loads(to_bytes(stored(url)).partition(b"\n")[0]) | {"saved_at": None}
+    def state():
+        return json.loads(to_pieces(stored(url))[0]) | {"models": None}
 
     service.stock({id: list(vector) for id, vector in one_hot("AB").items()})
     ranking = service.rank(k=1)

@@ -6,6 +6,7 @@ import warnings
 
 import typer
 
+from kinrank.cli.backup import backup
 from kinrank.cli.check import check
 from kinrank.cli.compiler import saying_when_compiling
 from kinrank.cli.evaluate import evaluate
@@ -26,7 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, learn, rank, evaluate, lift, export, simulate, reproduce, precompile):
+_COMMANDS = check, learn, rank, evaluate, lift, export, backup, simulate, reproduce, precompile
+for command in _COMMANDS:
     app.command()(command)
 app.command(context_settings={"auto_envvar_prefix": "KINRANK"})(serve)
 

@@ -1,5 +1,6 @@
 """`kinrank export`."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +30,7 @@ def export(
     """Write a shelf's history as a click log, or its model."""
     with options.needing_extras():
         from kinrank.service import export as history
-        from kinrank.service.shelves.snapshot import load_shelf
+        from kinrank.service.shelves import loading
         from kinrank.service.storage import database
         from kinrank.service.storage.directory import Directory
 
@@ -42,11 +43,11 @@ def export(
         log = Directory(reading).live(shelf, lock=False)
         if log is None:
             raise ValueError(f"the database has no shelf {shelf!r}")
-        state = load_shelf(log)
+        state = loading.load(lambda: contextlib.nullcontext(log), remembers_ids=model)
         if state.model is None:
             raise ValueError(f"the shelf {shelf!r} has no items yet")
         if model:
-            model_file.save(state.model, out)
+            model_file.save(loading.model_with_ids(state), out)
             print(f"Wrote {state.model!r} to {out}")
             return
         with replacing(out) as file:

@@ -100,7 +100,8 @@ def serve(
         raise ValueError(
             "a shelf's settings go with --items or --model; else PUT them to the shelf"
         )
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("kinrank").setLevel(logging.INFO)
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(server.listen(host, port))
         if db is None:

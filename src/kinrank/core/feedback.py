@@ -87,11 +87,13 @@ class Feedback(NamedTuple):
 
     def only(self, slots: list[int]) -> Self:
         """As if the list had had no other slots."""
-        size = len(self.vectors) // max(1, len(self.items))
+        size, displayed = len(self.vectors) // max(1, len(self.items)), self.displayed
+        if self.clicks and self.clicks[-1] not in slots:
+            displayed = self.clicks[-1]  # the user may have stopped reading there
         return self._replace(
             items=[self.items[slot] for slot in slots],
             clicks=[place for place, slot in enumerate(slots) if slot in self.clicks],
-            displayed=sum(slot < self.displayed for slot in slots),
+            displayed=sum(slot < displayed for slot in slots),
             vectors=b"".join(self.vectors[size * slot : size * (slot + 1)] for slot in slots),
             base_ranks=[self.base_ranks[slot] for slot in slots] if self.base_ranks else (),
         )

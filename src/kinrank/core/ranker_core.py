@@ -16,8 +16,9 @@ from kinrank.core.interrupts import run_to_completion
 from kinrank.core.item_transfer import carried_over, changed_only
 from kinrank.core.item_updates import Update, plan_update
 from kinrank.core.learning_side import LearningSide
+from kinrank.core.merges import Merges
 from kinrank.core.ranking_side import RankingSide
-from kinrank.core.state import State
+from kinrank.core.state import MergesState, State
 from kinrank.inputs.ids import Id, key_of
 from kinrank.inputs.items import Listing, Reading
 from kinrank.kernels.arrays import Ints
@@ -102,24 +103,29 @@ class RankerCore(RankingSide, LearningSide):
         """Long-removed items may be dropped to make room, but none that `in_use` gives."""
         items = self._catalog.aligned(items)
         if (rows := self._catalog.plan_drop(items.ids, in_use)).size:
-            run_to_completion(self._drop_items, rows)
+            run_to_completion(self.drop_items, rows)
         self._change_items(items, Catalog.plan_addition)
 
-    def _drop_items(self, rows: Ints) -> None:
+    def drop_items(self, rows: Ints) -> None:
+        """Clear all that is known of these removed items. It is idempotent."""
         self.token = object()
         self._catalog.drop(rows)
         self._engine.forget_items(rows)
         self._earnings.forget_items(rows)
 
-    def parse_changes(self, changes: Any, room: int | None = None) -> Listing:
+    def parse_changes(self, changes: Any) -> Listing:
         """Check the argument of `Ranker.update_items`, and work out the items that it leaves."""
-        listing = self.plan_changes(changes, room).embedded()
+        return self.finish_changes(self.plan_changes(changes))
+
+    def plan_changes(self, changes: Any, room: int | None = None) -> Update:
+        """The quick part of that. Once its `embedded` has run anywhere, the rest is quick too."""
+        room = self.room_for_features() if room is None else room
+        return plan_update(self._catalog, changes, room)
+
+    def finish_changes(self, update: Update) -> Listing:
+        listing = update.embedded()
         self._catalog.warn_of_outliers(listing)
         return listing
-
-    def plan_changes(self, changes: Any) -> Update:
-        """The quick part of that. Once its `embedded` has run anywhere, the rest is quick too."""
-        return plan_update(self._catalog, changes, self._engine.model.room_for_features())
 
     def update_items(self, items: Listing) -> None:
         self._change_items(items, Catalog.plan_update)
@@ -183,6 +189,14 @@ class RankerCore(RankingSide, LearningSide):
         """The users' ids as text, for quick tests of who is known."""
         return self._users.numbers.keys()
 
+    def knows_user(self, user: Id) -> bool:
+        return self._users.find(user) != NEWCOMER
+
+    def rename_users(self, new_id: Callable[[Id], Id]) -> None:
+        """Distinct ids must stay distinct. Late feedback no longer follows earlier merges."""
+        self._users.rename(new_id)
+        self._merges = Merges(MergesState(self._merges.count))
+
     def cluster_labels(self) -> Ints:
         """For each of `user_ids`, a number that it shares with the rest of its cluster."""
         return self._users.labels()
@@ -191,13 +205,16 @@ class RankerCore(RankingSide, LearningSide):
     def can_merge_users(self) -> bool:
         return self.settings.policy._merges_users or not self.learns_each_user
 
+    def check_can_merge_users(self) -> None:
+        self.settings.policy._require(self.can_merge_users, "merge users")
+
     def forget_user(self, user: object) -> None:
         self._merges.forget(key_of("user", user))
         self._users.forget(user)
 
     def merge_users(self, source: Id, target: Id, follow: bool = True) -> None:
         """With `follow`, later feedback on the source's earlier rankings counts for the target."""
-        self.settings.policy._require(self.can_merge_users, "merge users")
+        self.check_can_merge_users()
         if str(source) == str(target):
             return
         number, merge = self._users.find(source), self._merges.count

@@ -26,10 +26,17 @@ class Users:
         self._engine = engine
         self._ids = list(state.ids)  # by number, with None where one was forgotten
         self._free = list(state.free)  # those numbers, which newcomers take from the end
-        self.numbers = ShardedDict((str(id), n) for n, id in enumerate(self._ids) if id is not None)
+        self.numbers = self._numbered()
         self._room = len(self._ids)  # users for whom the model has room
         self.limit = limit
         self._recency = Recency.of(state.recency, self._room)  # kept only while there is a limit
+
+    def _numbered(self) -> ShardedDict[int]:
+        return ShardedDict((str(id), n) for n, id in enumerate(self._ids) if id is not None)
+
+    def rename(self, new_id: Callable[[Id], Id]) -> None:
+        self._ids = [None if id is None else new_id(id) for id in self._ids]
+        self.numbers = self._numbered()
 
     @property
     def count(self) -> int:

@@ -61,7 +61,12 @@ class History(Struct):
     def make_room(self, blocks: int = MOST_BLOCKS) -> None:
         """Have this many unused blocks, which by default is enough for any one round."""
         if self.blocks_used + blocks > len(self.next_blocks):
-            size = self.blocks_used + min(self.blocks_used // 32, MOST_GROWTH) + blocks + 4 * MOST_BLOCKS
+            size = (
+                self.blocks_used
+                + min(self.blocks_used // 32, MOST_GROWTH)
+                + blocks
+                + 4 * MOST_BLOCKS
+            )
             # `next_blocks` grows last, so that an interrupted call is done again.
             for name in ("block_rows", "block_marks", "next_blocks"):
                 setattr(self, name, grown_in_place(getattr(self, name), size))

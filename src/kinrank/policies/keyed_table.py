@@ -70,4 +70,4 @@ class KeyedTable(Struct):
 def pair_key(value: int, item: int) -> int:
     """The key of a context value's pair with an item, whose column is `item % PAIR_COLUMNS`."""
     block = item // PAIR_COLUMNS
-    return (block + 1) << HASH_BITS | positive_hash(value, block) & (2**HASH_BITS - 1)
+    return int(((block + 1) << HASH_BITS) | (positive_hash(value, block) % (1 << HASH_BITS)))

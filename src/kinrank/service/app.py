@@ -8,7 +8,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from kinrank.service import demo
@@ -16,41 +15,57 @@ from kinrank.service.dashboard.routes import add_dashboard
 from kinrank.service.errors import RefusedError, unavailable
 from kinrank.service.http import bodies
 from kinrank.service.http.access import AccessMiddleware, refuse
+from kinrank.service.http.calls import Calls
+from kinrank.service.http.description import add_description, add_description_files
+from kinrank.service.http.item_routes import add_item_routes
 from kinrank.service.http.keys import Access, Keys
 from kinrank.service.http.metrics import Metrics
+from kinrank.service.http.model_routes import add_model_routes
 from kinrank.service.http.route_table import RouteTable
-from kinrank.service.http.routes import add_routes
+from kinrank.service.http.shelf_routes import add_shelf_routes
+from kinrank.service.http.visitor_routes import add_visitor_routes
+from kinrank.service.maintenance.schedule import Schedule
 from kinrank.service.shelves import views
-from kinrank.service.shelves.jobs import Job
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.shelves.worker import Worker
+
+METRICS_PATIENCE = 2.0  # seconds, after which /metrics answers without the shelves' stats
 
 
 def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = False) -> FastAPI:
     worker, metrics = Worker(store), Metrics()
+    schedule, calls = Schedule(worker), Calls(worker)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         worker.start()
-        visitors = [asyncio.create_task(demo.visit(worker))] if simulate_visitors else []
-        yield
-        for task in visitors:
-            task.cancel()
-        await asyncio.to_thread(worker.stop)
+        try:
+            async with schedule.running():
+                visitors = [asyncio.create_task(demo.visit(worker))] if simulate_visitors else []
+                yield
+                for task in visitors:
+                    task.cancel()
+        finally:
+            await asyncio.to_thread(worker.stop)
 
     problem = {"model": bodies.Problem, "description": "Refused, and nothing has changed."}
-    app: FastAPI = FastAPIOffline(
+    app = FastAPI(
         title="kinrank",
         summary="Learns, click by click, which few items to show each user.",
         version=importlib.metadata.version("kinrank"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        static_url="/static/docs",
+        redirect_slashes=False,
         responses={"4XX": problem, 503: {"model": bodies.Problem, "description": "Retry."}},
     )
     table = app.state.routes = RouteTable(app)
+    app.state.schedule = schedule
     app.add_middleware(AccessMiddleware, routes=table, keys=keys, metrics=metrics)
-    add_routes(table, worker)
+    add_visitor_routes(table, calls)
+    add_item_routes(table, calls)
+    add_shelf_routes(table, calls, schedule)
+    add_model_routes(table, calls, schedule.writer)
 
     @app.exception_handler(RefusedError)
     async def refused(_: Request, refusal: RefusedError) -> Response:
@@ -67,20 +82,26 @@ def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = Fal
             raise unavailable()
         return {"status": "ok"}
 
+    table.route("HEAD", "/healthz", Access.PUBLIC, include_in_schema=False, name="head")(health)
+
     @table.route("GET", "/metrics", Access.ADMIN, response_class=Response)
     async def prometheus() -> Response:
         shelves = {}
-        for name in worker.names:
-            with contextlib.suppress(RefusedError):
-                shelves[name] = await worker.do(Job(name, lambda s: views.stats(s.shelf)))
+        with contextlib.suppress(RefusedError, TimeoutError):
+            shelves = await asyncio.wait_for(worker.operate(_all_stats), METRICS_PATIENCE)
         text = metrics.render(shelves, worker.waiting, worker.healthy)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
+    add_description_files(table)
     add_dashboard(table)
-    description = app.openapi()
-    description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{"key": []}] if keys else []
+    add_description(app, table, keys is not None)
     return app
+
+
+def _all_stats(store: ShelfStore) -> dict[str, Any]:
+    """From memory, which lags other replicas by a second at most."""
+    shelves = ((name, store.shelves.get(name)) for name in store.names())
+    return {name: views.stats(shelf) for name, shelf in shelves if shelf}
 
 
 def _explained(request: Request, error: RequestValidationError) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import itertools
 
 import numpy as np
@@ -15,6 +16,7 @@ from kinrank.inputs.tables.items import read_items
 from kinrank.policies import FactorTS
 from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.jobs import Job, ranking_job
+from kinrank.service.shelves.ranking_events import Asked
 from kinrank.service.shelves.worker import Worker
 
 THEMES = ("Garden", "Space", "Jazz", "Baking", "Cycling", "Ocean")
@@ -52,7 +54,7 @@ async def visit(worker: Worker) -> None:
 async def _see_list(
     worker: Worker, request: Request, taste: tuple[str, str], rng: np.random.Generator
 ) -> None:
-    ranking, clicked = await worker.do(ranking_job("default", request, None)), []
+    ranking, clicked = await worker.do(ranking_job("default", copy.copy(request), Asked())), []
     for id in ranking["items"]:
         item = ITEMS[id] if id in range(len(ITEMS)) else ("", "")
         if rng.random() < 0.01 + 0.22 * (item[0] == taste[0]) + 0.08 * (item[1] == taste[1]):

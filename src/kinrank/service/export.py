@@ -10,6 +10,7 @@ import polars as pl
 
 from kinrank.inputs.context import MOST_FIELDS
 from kinrank.service.context_columns import ContextColumns
+from kinrank.service.shelves.erasure import is_scrubbed
 from kinrank.service.shelves.merges import MergeHistory
 from kinrank.service.shelves.open_ranking import OpenRanking
 from kinrank.service.shelves.shelf import Shelf
@@ -28,6 +29,8 @@ SCHEMA = pl.Schema(
         "earned": pl.Float64(),
         "base_rank": pl.Float64(),
         "rules": pl.String(),
+        "variant": pl.String(),
+        "open": pl.Boolean(),
     }
 )
 LEFT_OUT = {
@@ -66,23 +69,23 @@ def _rows(
     log: EventLog, shelf: Shelf, columns: ContextColumns, merges: MergeHistory, counts: Counter[str]
 ) -> Iterator[tuple[Any, ...]]:
     """Feedback is looked up a page of rankings at a time, so memory does not grow with the log."""
-    events = log.after(0)
+    events, names = log.after(0), log.pseudonyms
     while page := list(itertools.islice(events, 2_000)):
         counts.update(event.kind for event in page if event.kind in LEFT_OUT)
-        rankings = [event for event in page if event.kind == "rank"]
+        rankings = [event for event in page if event.kind == "rank" and not is_scrubbed(event)]
         log.forget_histories()
         log.look_up(f"r{event.body['id']}" for event in rankings)
-        for number, time, _, body in rankings:
-            ranking = OpenRanking.from_history(log.history(f"r{body['id']}")) or OpenRanking.of(
-                time, body
-            )
+        for event in rankings:
+            body, history = event.body, log.history(f"r{event.body['id']}")
+            ranking = OpenRanking.from_history(history, names) or OpenRanking.of(event, names)
+            is_open = shelf.open.get(ranking.id) is not None
             # Open lists go in as they stand: to leave out the unclicked would inflate every rate.
-            counts.update(rankings=1, open=body["id"] in shelf.open, vectors=bool(ranking.vectors))
-            user = None if ranking.user is None else merges.follow(str(ranking.user), number)
+            counts.update(rankings=1, open=is_open, vectors=bool(ranking.vectors))
+            user = None if body["user"] is None else merges.follow(str(body["user"]), event.number)
             rules = _compact(body["rules"]) if "rules" in body else None
-            cells = columns.cells(ranking.context)
+            cells = columns.cells(body.get("context"))
             for row in _slots(ranking, body):
-                yield body["id"], user, *row, rules, *cells
+                yield body["id"], user, *row, rules, ranking.variant, is_open, *cells
     counts["gone"] = shelf.counters.rankings - counts["rankings"]
 
 

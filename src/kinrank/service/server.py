@@ -15,7 +15,7 @@ from kinrank.core.ranker_core import RankerCore
 from kinrank.policies import MixtureTS, Thompson
 from kinrank.policies.description import make_policy
 from kinrank.service.errors import RefusedError
-from kinrank.service.shelves.jobs import Job
+from kinrank.service.shelves import lifecycle
 from kinrank.service.shelves.options import Options
 from kinrank.service.shelves.precompile import precompile
 from kinrank.service.shelves.store import ShelfStore
@@ -47,18 +47,20 @@ def listen(host: str, port: int) -> socket.socket:
 def prepare(
     store: ShelfStore, start: Start | None, say: Callable[[str], None]
 ) -> dict[str, Options]:
-    """Load every shelf and compile its kernels."""
+    """Load every shelf and compile its kernels. No lock is held meanwhile."""
     try:
         if start and DEFAULT in store.names():
             say("The shelf default exists, and goes on as it was. Change it through the API.")
         elif start:
-            model = start.model()
-            store.create(DEFAULT, lambda transaction: transaction.start_from(model, start.options))
-        shelves = {name: _options(store, name) for name in store.names()}
+            lifecycle.start_from(store, DEFAULT, start.model(), start.options)
+        with store.transaction() as directory:
+            ids = sorted((row.name, row.id) for row in directory.versions())
+        shelves = {name: store.load(name, id).options for name, id in ids}
     except RefusedError as refusal:
         raise ValueError(refusal.detail) from None
+    # A service with no model yet is about to get its first items.
     chosen = [make_policy(options.policy) for options in shelves.values() if options.policy]
-    for policy in (MixtureTS(), Thompson(), *chosen):
+    for policy in chosen or (MixtureTS(), Thompson()):
         precompile(policy)
     return shelves
 
@@ -80,15 +82,9 @@ def run(app: FastAPI, listener: socket.socket, ready: Callable[[], None]) -> Non
     )
     # The compiler's objects are many and permanent, and would lengthen every full collection.
     gc.freeze()
-    gc.set_threshold(20_000)  # by default, it collects several times in each batch
+    # By default it collects several times in each batch, and often goes over every open ranking.
+    gc.set_threshold(20_000, 2, 1_000)
     # Uvicorn raises the signal again once it has stopped.
     signal.signal(signal.SIGTERM, lambda *_: None)
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         Server(config).run([listener])
-
-
-def _options(store: ShelfStore, name: str) -> Options:
-    job = Job(name, lambda transaction: transaction.shelf.options)
-    store.run(name, [job])
-    options: Options = job.outcome
-    return options

@@ -5,6 +5,7 @@ any body is read.
 """
 
 import contextlib
+import logging
 import time
 from urllib.parse import urlsplit
 
@@ -12,9 +13,12 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinrank.service.errors import RefusedError
+from kinrank.service.http.fast_route import SHELF_NAME
 from kinrank.service.http.keys import Access, Keys, is_loopback
 from kinrank.service.http.metrics import Metrics
 from kinrank.service.http.route_table import RouteTable
+
+_CHANGING = ("PUT", "PATCH", "POST", "DELETE")
 
 
 class AccessMiddleware:
@@ -28,15 +32,20 @@ class AccessMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         start, headers = time.perf_counter(), dict(scope["headers"])
+        if scope["path"][-1] == "/" and not self._routes.has(scope):
+            # A redirect would need the address at which a proxy shows the service.
+            scope["path"] = scope["path"].rstrip("/") or "/"
+        rule = self._routes.rule_for(scope)
 
         async def counting(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = getattr(scope.get("route"), "name", "other")
                 self._metrics.count(route, message["status"], time.perf_counter() - start)
+                if rule.access is Access.ADMIN and scope["method"] in _CHANGING:
+                    _log_change(scope, message["status"])
             await send(message)
 
         try:
-            rule = self._routes.rule_for(scope)
             scope["access"] = self._authorise(headers, rule.access)
             body = await _body(receive, headers, rule.largest_body)
         except RefusedError as refusal:
@@ -70,8 +79,17 @@ class AccessMiddleware:
             if not is_loopback(name):
                 raise RefusedError(403, "without keys, the service answers only to localhost")
             self._host = host
-        if headers.get(b"origin", b"http://" + host) != b"http://" + host:
+        if headers.get(b"origin") not in (None, b"http://" + host, b"https://" + host):
             raise RefusedError(403, "without keys, the service answers only its own pages")
+
+
+def _log_change(scope: Scope, status: int) -> None:
+    """It gives the route's pattern and not the request's path, which may hold a user's id."""
+    if (route := scope.get("route")) and scope["method"] in route.methods:
+        shelf = scope["path_params"].get("shelf", "")
+        path = route.path_format.replace("{shelf}", shelf if SHELF_NAME.fullmatch(shelf) else "?")
+        outcome = "done" if status < 300 else f"refused with {status}"
+        logging.getLogger("kinrank").info("%s %s: %s", scope["method"], path, outcome)
 
 
 def refuse(refusal: RefusedError) -> JSONResponse:

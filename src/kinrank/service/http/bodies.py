@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from fastapi import Body as InBody
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from kinrank.core.earnings import LARGEST_AMOUNT
@@ -18,9 +19,12 @@ from kinrank.service.shelves.options import DAY, Options
 MOST_K = 200
 MOST_CANDIDATES = 10_000
 MOST_ITEMS = 100_000
+MOST_VARIANTS = 10
 
 Text = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 Id = Text | int
+# It is written into logs and spreadsheets, which must give it back as it was.
+VariantName = Annotated[str, Field(pattern=r"^\w([\w .,+%()/:-]{0,62}[\w%)])?$")]
 Ids = Annotated[list[Id], Field(max_length=MOST_CANDIDATES)]
 Vector = Annotated[list[float], Field(max_length=MOST_FEATURES)]
 Columns = Annotated[list[Text], Field(max_length=MOST_FEATURES)]
@@ -32,6 +36,13 @@ Amount = Annotated[float, Field(ge=0, le=LARGEST_AMOUNT)]
 Rows = Annotated[list[Id | dict[str, Cell]], Field(max_length=MOST_ITEMS)]
 
 EXAMPLE_CONTEXT: dict[str, Any] = {"device": "phone", "hour": 21, "interests": ["tea", "jazz"]}
+EXAMPLE_ITEMS = {
+    "items": [
+        {"id": "tea", "title": "Green tea", "brand": "Leaf", "price": 4.5, "in_stock": True},
+        {"id": "coffee", "title": "Espresso", "brand": "Bean", "price": 7, "in_stock": True},
+        {"id": "cocoa", "title": "Dark cocoa", "brand": "Bean", "price": 6, "in_stock": True},
+    ]
+}
 # The routes check it with `parse_context`, so that its rules and messages are the library's.
 Context = Annotated[
     SkipValidation[Fields | None],
@@ -48,8 +59,15 @@ class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
+def example(**body: Any) -> ConfigDict:
+    """What /docs fills a body with. Sent in that page's order, the examples work."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
 class ShelfSettings(Body):
     """Whatever is left out stays as it is."""
+
+    model_config = example(policy="FactorTS", feedback_window=600)
 
     policy: str | dict[str, Any] | None = Field(
         None, description="A name, or `type` and settings.", examples=["FactorTS"]
@@ -82,32 +100,68 @@ def check_settings(settings: dict[str, Any]) -> None:
 
 
 class ShelfAnswer(ShelfSettings):
+    model_config = ConfigDict(json_schema_extra=None)
+
     demo: bool
 
 
 class Items(Body):
     """Ids, rows of a catalogue's table, or a mapping of id to vector."""
 
-    items: Rows | Annotated[dict[Text, Vector], Field(max_length=MOST_ITEMS)] = Field(
-        examples=[[{"id": "tea", "title": "Tea", "features": [1, 0]}]]
-    )
+    model_config = example(**EXAMPLE_ITEMS)
+
+    items: Rows | Annotated[dict[Text, Vector], Field(max_length=MOST_ITEMS)]
     id: Text | None = Field(None, description="For rows: the column of ids.")
     features: Columns | None = Field(None, description="By default, every numeric column.")
     categories: Columns | None = Field(None, description="Each of their values becomes a feature.")
+    category_separator: Text | dict[Text, Text] | None = Field(
+        None, description="What stands between the values in a category's cell."
+    )
+    text: Columns | None = Field(None, description="Titles or descriptions, to become features.")
+    text_model: Text | None = Field(None, description="The sentence-embedding model for `text`.")
+    duplicates: Literal["error", "first"] | None = Field(
+        None, description="`first` makes one item of several rows with its id."
+    )
+
+
+ItemsOrRows = Annotated[
+    Items | Rows, InBody(openapi_examples={"Rows of a table": {"value": EXAMPLE_ITEMS}})
+]
+
+
+class ItemIds(Body):
+    model_config = example(ids=["cocoa"])
+
+    ids: Annotated[list[Id], Field(max_length=MOST_ITEMS)]
+
+
+class Removed(BaseModel):
+    known: int = Field(description="How many of the ids the shelf knew.")
+    items: int = Field(description="How many items are still on offer.")
+
+
+class UserIds(Body):
+    model_config = example(ids=["ann"])
+
+    ids: Ids
+
+
+class Erased(BaseModel):
+    known: int = Field(description="How many of the ids the shelf had anything of.")
+    events: int = Field(description="How many events were theirs.")
 
 
 class ItemChanges(Body):
+    model_config = example(items={"tea": {"price": 3, "in_stock": False}})
+
     items: dict[Text, dict[Text, Scalar | list[Scalar] | None]] = Field(
         max_length=MOST_ITEMS,
         description=f"Ids and their changed cells, each of up to {LONGEST_CELL:,} characters.",
-        examples=[{"tea": {"price": 3, "in_stock": False}}],
     )
 
 
 class Rank(Body):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"user": "ann", "k": 3, "context": EXAMPLE_CONTEXT}]}
-    )
+    model_config = example(user="ann", k=3, context=EXAMPLE_CONTEXT, ranking_id="page-1")
 
     user: Id | None = Field(None, examples=["ann"])
     k: int = Field(5, ge=1, le=MOST_K)
@@ -160,13 +214,17 @@ class Ranked(BaseModel):
         description="Only with `explain`: for each item, named parts that add up to its score. "
         "Null stands for infinity.",
     )
+    variant: str = Field("", description="Only while an experiment runs.")
 
 
 class Impression(Body):
+    model_config = example(user="bob", items=["coffee", "tea"], ranking_id="page-2")
+
     ranking_id: Id | None = Field(None, description="Your own, which makes a retry safe.")
     user: Id | None = Field(None, examples=["ann"])
     items: Shown = Field(min_length=1, description="As they were displayed, from the top.")
     context: Context = None
+    variant: Text | None = Field(None, description="The variant of an A/B test that showed it.")
 
 
 class Recorded(BaseModel):
@@ -174,11 +232,15 @@ class Recorded(BaseModel):
 
 
 class Merge(Body):
+    model_config = example(source="guest-81", target="ann")
+
     source: Id = Field(description="The visitor, who is then gone.")
     target: Id = Field(description="Whom they have signed in as.")
 
 
 class Feedback(Body):
+    model_config = example(ranking_id="page-1", clicked="coffee")
+
     ranking_id: Id
     clicked: Id | Annotated[list[Id], Field(max_length=MOST_K)] | None = None
     seen: Annotated[int, Field(ge=0, le=MOST_K)] | None = None
@@ -193,6 +255,8 @@ class Feedback(Body):
 
 
 class Observations(Body):
+    model_config = example(user="ann", rewards={"cocoa": 0.8})
+
     user: Id | None = None
     rewards: Annotated[dict[Text, Chance], Field(max_length=MOST_CANDIDATES)]
     context: Context = None
@@ -201,6 +265,44 @@ class Observations(Body):
 
 class Receipt(BaseModel):
     status: Literal["accepted", "duplicate", "late", "unknown"]
+
+
+class Variant(Body):
+    share: Chance = Field(description="Of the users. The shares add up to 1.")
+    policy: str | dict[str, Any] | None = Field(
+        None,
+        description="As a shelf's, or `given` for the request's candidates in their own order. By "
+        "default the shelf's own, with all that it has learned.",
+    )
+
+
+class Experiment(Body):
+    model_config = example(
+        variants={
+            "control": {"share": 0.5, "policy": "Popular"},
+            "new": {"share": 0.5, "policy": "FactorTS"},
+        },
+        control="control",
+    )
+
+    variants: dict[VariantName, Variant] = Field(min_length=2, max_length=MOST_VARIANTS)
+    control: Text = Field("control", description="The variant that the others are compared with.")
+
+
+class Results(BaseModel):
+    started: float = Field(description="When these shares took effect, in seconds since 1970.")
+    shares: dict[str, float]
+    baseline: dict[str, Any] = Field(description="The control's users, rankings and rates.")
+    lift: list[dict[str, Any]] = Field(description="For each other variant, as `kinrank.lift`.")
+    warnings: list[str]
+
+
+class ExperimentReport(Results):
+    """The results are those of the latest period in which the control had some of the users."""
+
+    variants: dict[str, Variant]
+    control: str
+    periods: list[Results] = Field(description="Each change of the shares begins a new one.")
 
 
 class Stats(BaseModel):

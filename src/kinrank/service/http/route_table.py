@@ -42,6 +42,7 @@ class RouteTable:
         """A decorator for an endpoint. `options` go to FastAPI's `add_api_route`."""
         key = _KEY_NAMES.get(access)
         described: dict[str, Any] = {"x-key": key} if key else {"security": []}
+        described |= options.pop("openapi_extra", {})
 
         def add(endpoint: Endpoint) -> Endpoint:
             router = self._app.router
@@ -71,3 +72,6 @@ class RouteTable:
             if match is Match.PARTIAL and self.rule_of(route).access is Access.PUBLIC:
                 found = self.rule_of(route)
         return found
+
+    def has(self, scope: Scope) -> bool:
+        return any(route.matches(scope)[0] is not Match.NONE for route in self._app.routes)

@@ -1,5 +1,6 @@
-"""The counts behind a shelf's stats and dashboard. They hold no ids, so erasure leaves them."""
+"""The counts behind a shelf's stats and dashboard. They name no user, so erasure leaves them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kinrank.service.shelves.open_ranking import OpenRanking
@@ -19,6 +20,7 @@ class ShelfCounters:
     start: float | None = None  # the time at which the timeline's first period begins
     period: float = 2.0  # the length of each period, in seconds
     timeline: list[list[int]] = field(default_factory=list)  # [lists, clicked lists] by period
+    items: dict[str, list[int]] = field(default_factory=dict)  # [displays, clicks] by item
 
     def count(self, ranking: OpenRanking, sign: int) -> None:
         """Add a ranking's displays and clicks to the counts, or with a `sign` of −1 subtract them.
@@ -30,16 +32,27 @@ class ShelfCounters:
             return
         while len(self.positions) < displayed:
             self.positions.append([0, 0])
-        for position in self.positions[:displayed]:
+        for slot in range(displayed):
+            key = str(ranking.items[slot])
+            position, item = self.positions[slot], self.items.setdefault(key, [0, 0])
             position[0] += sign
-        for slot in ranking.clicks:
-            self.positions[slot][1] += sign
+            item[0] += sign
+            if slot in ranking.clicks:
+                position[1] += sign
+                item[1] += sign
         self.clicks += sign * len(ranking.clicks)
         self.lists += sign
         self.clicked_lists += sign * clicked
-        period = self._period_at(ranking.time)
-        period[0] += sign
-        period[1] += sign * clicked
+
+    def count_in_timeline(self, ranking: OpenRanking, sign: int = 1) -> None:
+        """For a ranking whose window has ended. An open one would look as if it were unclicked."""
+        if ranking.displayed():
+            period = self._period_at(ranking.time)
+            period[0] += sign
+            period[1] += sign * bool(ranking.clicks)
+
+    def keep_items(self, is_kept: Callable[[str], bool]) -> None:
+        self.items = {key: counts for key, counts in self.items.items() if is_kept(key)}
 
     def _period_at(self, time: float) -> list[int]:
         """The timeline's entry for a time. A full timeline merges its periods in pairs."""

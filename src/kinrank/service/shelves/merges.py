@@ -30,9 +30,9 @@ class MergeHistory:
         self._merges: dict[str, list[tuple[int, str]]] = {}
 
     def noting(self, events: Iterable[Event]) -> Iterable[Event]:
-        """Pass events on, and remember the merges among them."""
+        """Pass events on, and remember the merges among them whose source was not erased."""
         for event in events:
-            if event.kind == "merge":
+            if event.kind == "merge" and type(event.body["source"]) is not dict:
                 merge = event.number, str(event.body["target"])
                 self._merges.setdefault(str(event.body["source"]), []).append(merge)
             yield event

@@ -5,12 +5,16 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from kinrank.core.feedback import Feedback, Receipt
+from kinrank.core.feedback import Feedback
 from kinrank.core.ranker_core import RankerCore
 from kinrank.inputs import checks
-from kinrank.inputs.context import Fields, parse_context
+from kinrank.inputs.context import NO_CONTEXT, Context, parse_context
 from kinrank.inputs.ids import Id
 from kinrank.service.storage.event_log import Event
+from kinrank.service.storage.pseudonyms import Pseudonyms
+
+# A model's name, and then the fields of its `Receipt`.
+NamedReceipt = tuple[str, float, bytes]
 
 
 class Report(NamedTuple):
@@ -33,38 +37,51 @@ class Report(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class OpenRanking:
-    id: str
+    """Its collections are plain tuples, which the garbage collector need not visit."""
+
+    id: str  # a pseudonym, as is the user
+    number: int  # of its event
     time: float
-    user: Id | None  # after a merge, its target
-    items: list[Id]  # as they were ranked, until the page says what it has shown
+    user: str | None  # after a merge, its target
+    items: Sequence[Id]  # as they were ranked, until the page says what it has shown
     needs_confirming: bool = False  # it counts only if the client says that it was displayed
-    vectors: bytes = b""  # the features that were shown; empty while the catalogue still has them
-    has_feedback: bool = False
-    clicks: list[int] = dataclasses.field(default_factory=list)  # slots, from 0
-    seen: int | None = None
-    receipt: Receipt | None = None  # once the model has learned from it
-    context: Fields | None = None
+    vectors: bytes = b""  # the features that were shown, if they were the request's own
+    context: bytes = b""  # its tokens
     base_ranks: Sequence[float] = ()  # for each item, if the request had base scores
+    variant: str | None = None
+    has_feedback: bool = False
+    clicks: Sequence[int] = ()  # slots, from 0
+    seen: int | None = None
     earned: dict[str, float] | None = None
     ranked_length: int | None = None  # set once the page has said what it has shown
+    receipts: Sequence[NamedReceipt] = ()  # from the models that have learned from it
 
     @classmethod
-    def of(cls, time: float, body: dict[str, Any]) -> Self:
-        """From the body of its `rank` event."""
-        vectors = base64.b64decode(body["vectors"]) if "vectors" in body else b""
-        shown = body["user"], body["items"], body["confirm"], vectors
-        context, base_ranks = body.get("context"), body.get("base_ranks", ())
-        return cls(body["id"], time, *shown, context=context, base_ranks=base_ranks)
+    def of(cls, event: Event, pseudonyms: Pseudonyms) -> Self:
+        """From its `rank` event."""
+        body = event.body
+        return cls(
+            pseudonyms.ranking(body["id"]),
+            event.number,
+            event.time,
+            pseudonyms.user(body["user"]),
+            tuple(body["items"]),
+            body["confirm"],
+            base64.b64decode(body["vectors"]) if "vectors" in body else b"",
+            context_of(body).tokens,
+            tuple(body.get("base_ranks", ())),
+            body.get("variant"),
+        )
 
     @classmethod
-    def from_history(cls, history: list[Event]) -> Self | None:
+    def from_history(cls, history: list[Event], pseudonyms: Pseudonyms) -> Self | None:
         """A ranking with all its feedback, from its events. It is not one to learn from."""
         ranking = None
         for event in history:
             if event.kind == "rank":
-                ranking = cls.of(event.time, event.body)
+                ranking = cls.of(event, pseudonyms)
             elif ranking:
-                ranking._record(Report.of(event.body))
+                ranking.record(Report.of(event.body))
         return ranking
 
     def merged(
@@ -104,22 +121,23 @@ class OpenRanking:
         if len(set(keys)) < len(keys):
             raise ValueError(f"shown has an item twice: {checks.show(shown)}")
         if self.ranked_length is not None and keys != list(map(str, self.items)):
-            raise ValueError(f"shown cannot change, and was reported as {checks.show(self.items)}")
+            earlier = checks.show(list(self.items))
+            raise ValueError(f"shown cannot change, and was reported as {earlier}")
         for slot in self.clicks:
             if str(self.items[slot]) not in keys:
                 raise ValueError(f"shown lacks the item {self.items[slot]!r}, which was clicked")
 
     def knows(self, report: Report) -> bool:
         """Whether the result of `merged` says nothing new."""
-        return self.has_feedback and report == Report(self.clicks, self.seen, None, self.earned)
+        return self.has_feedback and report == (list(self.clicks), self.seen, None, self.earned)
 
     def check_learnable(self, model: RankerCore, shown: list[Id]) -> None:
-        """Refuse a list as shown that `apply` would fail on halfway."""
+        """Refuse a list as shown that learning would fail on halfway."""
         if len(shown) > (slots := len(model.settings.weights)) > 0:
             raise ValueError(
                 f"shown has {len(shown)} items, but there are {slots} position weights"
             )
-        model.rearranged(self._feedback(), shown)
+        model.rearranged(self.feedback(), shown)
 
     def displayed(self) -> int:
         """How many slots from the top count as displayed."""
@@ -128,40 +146,31 @@ class OpenRanking:
         seen = len(self.items) if self.seen is None else self.seen
         return max(seen, self.clicks[-1] + 1) if self.clicks else seen
 
-    def apply(
-        self,
-        model: RankerCore,
-        clicks: list[int],
-        seen: int | None,
-        shown: list[Id] | None = None,
-        earned: dict[str, float] | None = None,
-    ) -> None:
-        """Record a `Report`, and have the model learn it, or correct what it learned before."""
-        before = self._feedback()
-        if shown is not None:
-            rearranged = model.rearranged(before, shown)
-            self.vectors, self.base_ranks = rearranged.vectors, rearranged.base_ranks
-        self._record(Report(clicks, seen, shown, earned))
-        if self.receipt is None:
-            self.receipt = model.learn(self._feedback())
-        else:
-            self.receipt = model.correct(self.receipt, before, self._feedback())
+    def rearrange(self, model: RankerCore, shown: list[Id]) -> None:
+        """Before a report of what was shown is recorded, reorder what is kept for each item."""
+        rearranged = model.rearranged(self.feedback(), shown)
+        self.vectors = rearranged.vectors if model.uses_features else b""
+        self.base_ranks = tuple(rearranged.base_ranks)
 
-    def _record(self, report: Report) -> None:
-        self.has_feedback = True
-        self.clicks, self.seen, shown, self.earned = report
-        if shown is not None:
-            self.ranked_length, self.items = len(self.items), shown
+    def record(self, report: Report) -> None:
+        self.has_feedback, self.clicks = True, tuple(report.clicks)
+        self.seen, self.earned = report.seen, report.earned
+        if report.shown is not None:
+            self.ranked_length, self.items = len(self.items), tuple(report.shown)
 
-    def _feedback(self) -> Feedback:
-        shown = self.id, self.user, self.items, self.clicks, self.displayed(), self.vectors
-        return Feedback(
-            *shown,
-            unlisted=True,
-            context=parse_context(self.context),
-            base_ranks=self.base_ranks,
-            earned=self.earned or {},
-        )
+    def feedback(self, id: str = "", vectors: bytes = b"") -> Feedback:
+        """A model keeps a digest of the `id`, by which it recognises the log that taught it."""
+        shown = id, self.user, self.items, self.clicks, self.displayed()
+        context = Context(None, self.context) if self.context else NO_CONTEXT
+        vectors = vectors or self.vectors
+        return Feedback(*shown, vectors, True, context, self.base_ranks, self.earned or {})
+
+
+def context_of(body: dict[str, Any]) -> Context:
+    """An event's context. Of an erased user's, only the hashes of its tokens are left."""
+    if "tokens" in body:
+        return Context(None, base64.b64decode(body["tokens"]))
+    return parse_context(body.get("context"))
 
 
 def encode(data: bytes) -> str:

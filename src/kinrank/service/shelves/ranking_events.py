@@ -3,6 +3,7 @@
 The body holds all of the answer, so that a retry gets the same one.
 """
 
+import copy
 import math
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -11,10 +12,21 @@ from typing import Any, NamedTuple
 from kinrank.core.feedback import request_base_ranks, request_vectors
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.request import Request
-from kinrank.ranking import Ranking, explanations_for_json
+from kinrank.inputs.ids import Id
+from kinrank.ranking import Ranking, explanations_for_json, new_id
+from kinrank.service.experiments.experiment import GIVEN
 from kinrank.service.shelves.open_ranking import encode
+from kinrank.service.shelves.shelf import Shelf
 
 IMPRESSION = "impression"  # the field that marks a list which another system showed
+
+
+class Asked(NamedTuple):
+    """What a call to `/rank` says besides its `Request`."""
+
+    id: str | None = None
+    rules: dict[str, Any] | None = None  # as the client sent them
+    explain: bool = False
 
 
 class Served(NamedTuple):
@@ -24,28 +36,48 @@ class Served(NamedTuple):
     fields: Mapping[str, Any] = MappingProxyType({})
 
 
-def serve(
-    model: RankerCore, request: Request, rules: dict[str, Any] | None, explain: bool
-) -> Served:
-    """`rules` are the request's, as the client sent them."""
-    ranking = model.rank(request)
-    fields: dict[str, Any] = {"rules": rules} if rules else {}
+def serve(shelf: Shelf, request: Request, asked: Asked) -> Served:
+    """The request's `user` is a pseudonym."""
+    model, fields = shelf.core, dict[str, Any](rules=asked.rules) if asked.rules else {}
+    explains = asked.explain
+    if shelf.experiment is None:
+        ranking = model.rank(request)
+    else:
+        # An anonymous request is drawn afresh, as a user of its own.
+        name = shelf.experiment.variant_of(str(request.user or new_id()))
+        variant, fields["variant"] = shelf.experiment.variants[name], name
+        model = shelf.models.by_name.get(variant["model"], model)
+        if variant["policy"] == GIVEN:
+            ranking, explains = model.rank_as_given(request), False
+        else:
+            ranking = model.rank(_within_reach(model, request))
     if request.skips_unknown:
         fields["skipped"] = list(ranking.skipped)
-    if explain:
+    if explains:
         fields["explanations"] = explanations_for_json(model.explain(ranking))
     return Served(ranking, fields)
 
 
-def ranking_body(served: Served, id: str, needs_confirming: bool) -> dict[str, Any]:
+def _within_reach(model: RankerCore, request: Request) -> Request:
+    """A request must suit every variant, so base scores that one cannot use are just candidates."""
+    if request.base_scores is None or model.takes_base_scores:
+        return request
+    plain = copy.copy(request)
+    plain.base_scores = None
+    if plain.candidates is None:
+        plain.candidates = list(request.base_scores)
+    return plain
+
+
+def ranking_body(served: Served, id: str, user: Id | None, confirm: bool) -> dict[str, Any]:
     ranking = served.ranking
     body = {
         "id": id,
-        "user": ranking.user,
+        "user": user,
         "items": list(ranking.items),
         "scores": [score if score < math.inf else None for score in ranking.scores],
         "propensities": ranking.propensities,
-        "confirm": needs_confirming,
+        "confirm": confirm,
         **served.fields,
     }
     if vectors := request_vectors(ranking):
@@ -58,7 +90,7 @@ def ranking_body(served: Served, id: str, needs_confirming: bool) -> dict[str, A
 def answer_of(body: dict[str, Any]) -> dict[str, Any]:
     answer = {"ranking_id": body["id"]}
     if IMPRESSION not in body:
-        for name in ("items", "scores", "propensities", "skipped", "explanations"):
+        for name in ("items", "scores", "propensities", "skipped", "explanations", "variant"):
             if name in body:
                 answer[name] = body[name]
     return answer

@@ -1,191 +1,242 @@
 """A shelf in memory. It changes only by events, so every replica reaches the same state."""
 
 import dataclasses
-from collections import OrderedDict
-from collections.abc import Iterable
+import itertools
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.settings import Settings
-from kinrank.inputs.context import parse_context
-from kinrank.inputs.ids import Id, as_id
+from kinrank.inputs.context import Fields
+from kinrank.inputs.ids import Id
+from kinrank.inputs.items import Listing
+from kinrank.policies import Policy
 from kinrank.policies.description import describe, make_policy
-from kinrank.service.errors import RefusedError
+from kinrank.service.experiments.experiment import Experiment
 from kinrank.service.shelves import item_events
 from kinrank.service.shelves.counters import ShelfCounters
-from kinrank.service.shelves.open_ranking import OpenRanking, Report
+from kinrank.service.shelves.models import Models
+from kinrank.service.shelves.old_features import OldFeatures
+from kinrank.service.shelves.open_ranking import OpenRanking, Report, context_of
 from kinrank.service.shelves.options import Options, adjustable
-from kinrank.service.storage.event_log import Event, EventLog
+from kinrank.service.shelves.window import Window
+from kinrank.service.storage.event_log import Event
+from kinrank.service.storage.pseudonyms import Pseudonyms
+
+RECENT_CONTEXTS = 1_000
+SPARE_ITEM_COUNTS = 1_000  # items' counts may exceed twice the items by this, before a clean-up
 
 
 class Shelf:
-    def __init__(self, id: int) -> None:
+    """It knows its users and rankings only by their pseudonyms."""
+
+    def __init__(self, id: int, remembers_ids: bool = False) -> None:
         self.id = id
+        self.pseudonyms = Pseudonyms(id, remembers_ids)
         self.number = 0  # of the last event applied
         self.time = 0.0  # of the same
-        self.saved_at = 0.0
+        self.stamp = 0  # that the next event must follow
+        self.options = Options()
+        self.models = Models()
+        self.experiment: Experiment | None = None
+        self.open = Window()
+        self.old_features = OldFeatures()
+        self.counters = ShelfCounters()
+        self.swapped_at = 0  # the number of the last event that brought a model from outside
+        # The rest is not stored.
+        self.erased_at = 0  # the number of the last erasure
         self.revision = object()  # replaced whenever a ranking made earlier could be wrong
         # The same for one user's ranking: those who changed since this was last cleared.
         self.changed_users: set[str] = set()
-        self.options = Options()
-        self.model: RankerCore | None = None  # until it has items
-        self.open: OrderedDict[str, OpenRanking] = OrderedDict()  # oldest first
-        self._open_by_user: dict[str, dict[str, OpenRanking]] = {}  # and then by id
-        self.counters = ShelfCounters()
+        self.recent_contexts: deque[Fields] = deque(maxlen=RECENT_CONTEXTS)
+
+    @property
+    def model(self) -> RankerCore | None:
+        return self.models.own
 
     @property
     def core(self) -> RankerCore:
-        """The model, for a request that cannot do without one."""
-        if self.model is None:
-            raise RefusedError(409, "the shelf has no items yet; PUT some to its /items")
-        return self.model
+        return self.models.required()
 
-    def catch_up(self, log: EventLog) -> bool:
-        """Apply the later events. False if some are gone, and the shelf has to be loaded anew."""
-        if self.id != log.id:
-            return False
-        for event in log.after(self.number):
-            if event.number != self.number + 1:
-                return False
-            self.apply(event)
-        return self.number == log.head
+    def users(self) -> set[str]:
+        """All the pseudonyms of users that a snapshot would hold."""
+        found = {ranking.user for ranking in self.open if ranking.user}
+        found.update(self.experiment.users() if self.experiment else ())
+        return found.union(*(model.user_keys() for model in self.models))
 
     def apply(self, event: Event) -> None:
         """An event that raises `ValueError` has changed nothing."""
-        getattr(self, f"_on_{event.kind}")(event.time, event.body)
-        self.number, self.time = event.number, event.time
+        getattr(self, f"_on_{event.kind}")(event, event.body)
+        self.number, self.time = event.number, max(self.time, event.time)
 
-    def adopt(self, model: RankerCore) -> None:
-        """Take a model, and the settings that belong to it."""
-        # Replicas learn alike, but must not repeat each other's draws.
-        model.reseed_ranking(None)
-        model.warns_of_context = False  # the service's own warning names the shelf
-        self.model, settings = model, model.settings
-        self.options = dataclasses.replace(
-            self.options,
-            policy=describe(settings.policy),
-            weights=list(settings.weights) or None,
-            **adjustable(settings),
-        )
+    def policies_started_by(self, event: Event) -> list[Policy]:
+        if event.kind == "items" and self.model is None:
+            return [make_policy(self.options.policy or event.body["default_policy"])]
+        if event.kind == "experiment":
+            variants = event.body["variants"].values()
+            return [make_policy(variant["policy"]) for variant in variants if variant["model"]]
+        return []
 
-    def add_open(self, ranking: OpenRanking) -> None:
-        self.open[ranking.id] = ranking
-        if ranking.user is not None:
-            self._open_by_user.setdefault(str(ranking.user), {})[ranking.id] = ranking
+    # Settings and models
 
-    def _close(self, id: str) -> OpenRanking:
-        ranking = self.open.pop(id)
-        if ranking.user is not None:
-            theirs = self._open_by_user[str(ranking.user)]
-            del theirs[id]
-            if not theirs:
-                del self._open_by_user[str(ranking.user)]
-        return ranking
-
-    def forget(self, users: Iterable[str], rankings: Iterable[str]) -> None:
-        """Forget users, and void both their open rankings and those with these ids.
-
-        This is the one change that is not an event, so a snapshot must follow it.
-        """
-        voided = set(rankings)
-        for user in users:
-            if self.model:
-                self.model.forget_user(user)
-            voided.update(self._open_by_user.get(user, ()))
-        for id in voided:
-            if id in self.open:
-                self._close(id)
-
-    def _on_options(self, time: float, body: dict[str, Any]) -> None:
+    def _on_options(self, event: Event, body: dict[str, Any]) -> None:
         options = Options(**body)
-        if self.model:
-            self.model.adjust(**adjustable(options))
+        for model in self.models:
+            model.adjust(**adjustable(options))
         self.options, self.revision = options, object()
 
-    def _on_items(self, time: float, body: dict[str, Any]) -> None:
+    def _on_model(self, event: Event, body: dict[str, Any]) -> None:
+        """Whoever reads this event adds the `model`, from the file that it names."""
+        model: RankerCore = body["model"]
+        model.adjust(**adjustable(self.options))
+        if self.model:
+            model.take_items(self.model)
+        for ranking in self.open:
+            if len(ranking.vectors) != 8 * len(ranking.items) * model.feature_count:
+                ranking.vectors = b""
+        self.old_features, self.swapped_at = OldFeatures(), event.number
+        self.models.add(str(event.number), model)
+        self._adopt(str(event.number))
+
+    def _adopt(self, name: str) -> None:
+        """Keep one model alone, with the settings that belong to it."""
+        self.models.keep_only(name)
+        settings, self.revision = self.core.settings, object()
+        policy, weights = describe(settings.policy), list(settings.weights) or None
+        self.options = dataclasses.replace(self.options, policy=policy, weights=weights)
+
+    def _on_experiment(self, event: Event, body: dict[str, Any]) -> None:
+        if self.experiment is None:
+            policies = {v["model"]: v["policy"] for v in body["variants"].values() if v["model"]}
+            started = [
+                self.core.with_policy(make_policy(p), body["seed"]) for p in policies.values()
+            ]
+            for name, model in zip(policies, started, strict=True):
+                self.models.add(name, model)
+            self.experiment = Experiment(body, [])
+        self.experiment.begin_period(event.number, event.time, body)
+        self.revision = object()
+
+    def _on_experiment_end(self, event: Event, body: dict[str, Any]) -> None:
+        self.experiment = None
+        self._adopt(body["model"] or self.models.own_name)
+
+    # Items
+
+    def _on_items(self, event: Event, body: dict[str, Any]) -> None:
         listing, options = item_events.listing_of(body), self.options
         if self.model is None:
-            policy = make_policy(options.policy or body["default_policy"])
+            [policy] = self.policies_started_by(event)
             settings = Settings(policy, options.click_model(), **adjustable(options))
-            self.adopt(RankerCore.start(listing, settings, body["seed"]))
-        else:
-            self._keep_shown_features(self.model, listing.ids)
-            self.model.add_items(listing)
+            self.models.add(str(event.number), RankerCore.start(listing, settings, body["seed"]))
+            self._adopt(str(event.number))
+            return
+        self._keep_old_features(event, listing)
+        for model in self.models:
+            model.add_items(listing, self._items_in_use)
         self.revision = object()
 
-    def _on_update(self, time: float, body: dict[str, Any]) -> None:
+    def _items_in_use(self) -> Iterator[Id]:
+        return iter(set(itertools.chain.from_iterable(ranking.items for ranking in self.open)))
+
+    def _on_update(self, event: Event, body: dict[str, Any]) -> None:
         listing = item_events.update_of(body, self.core)
         if item_events.changes_features(body):
-            self._keep_shown_features(self.core, listing.ids)
-        self.core.update_items(listing)
+            self._keep_old_features(event, listing)
+        for model in self.models:
+            model.update_items(listing)
         self.revision = object()
 
-    def _keep_shown_features(self, model: RankerCore, ids: list[Id]) -> None:
-        """Before items' features change, copy the old ones into their open rankings."""
-        changed = {str(id) for id in ids if model.find_item(id, removed_too=True) is not None}
-        for ranking in self.open.values() if changed and model.uses_features else ():
-            if not ranking.vectors and not changed.isdisjoint(map(str, ranking.items)):
-                ranking.vectors = model.item_vectors(ranking.items)
+    def _keep_old_features(self, event: Event, listing: Listing) -> None:
+        if self.open.oldest():
+            self.old_features.keep(event.number, self.core, listing, self.open.newest)
 
-    def _on_remove(self, time: float, body: dict[str, Any]) -> None:
-        self.core.remove_items(body["ids"])
+    def _on_remove(self, event: Event, body: dict[str, Any]) -> None:
+        for model in self.models:
+            model.remove_items(body["ids"])
         self.revision = object()
 
-    def _on_rank(self, time: float, body: dict[str, Any]) -> None:
-        ranking = OpenRanking.of(time, body)
-        self.add_open(ranking)
+    # Rankings
+
+    def _on_rank(self, event: Event, body: dict[str, Any]) -> None:
+        ranking = OpenRanking.of(event, self.pseudonyms)
+        self.open.add(ranking)
         self.counters.rankings += 1
         self.counters.count(ranking, 1)
+        if "context" in body:
+            self.recent_contexts.append(body["context"])
 
-    def _on_feedback(self, time: float, body: dict[str, Any]) -> None:
-        ranking = self.open[body["id"]]
+    def _on_feedback(self, event: Event, body: dict[str, Any]) -> None:
+        ranking = self.open.get(self.pseudonyms.ranking(body["id"]))
         self.counters.count(ranking, -1)
-        self._before_learning(ranking.user)
-        ranking.apply(self.core, *Report.of(body))
+        self._learn(ranking, Report.of(body), body["id"])
         self.counters.count(ranking, 1)
 
-    def _on_expire(self, time: float, body: dict[str, Any]) -> None:
+    def _on_expire(self, event: Event, body: dict[str, Any]) -> None:
         """Close the oldest rankings. One with no feedback is learned as seen and not clicked."""
-        for _ in range(body["count"]):
-            ranking = self._close(next(iter(self.open)))
+        period = None
+        for ranking in list(itertools.islice(self.open, body["count"])):
             self.counters.expired += not ranking.has_feedback
             if not (ranking.has_feedback or ranking.needs_confirming):
-                self._before_learning(ranking.user)
-                ranking.apply(self.core, [], None)
+                self._learn(ranking, Report([], None), "")
+            self.open.close(ranking)
+            self.counters.count_in_timeline(ranking)
+            period = self.experiment and self.experiment.period_of(ranking.number)
+            if period and ranking.variant in period.sums and ranking.displayed():
+                earned = sum((ranking.earned or {}).values())
+                period.count(ranking.variant, ranking.user, bool(ranking.clicks), earned)
+        if period and self.experiment:
+            period.note_interval(event.time, self.experiment.control)
+        oldest, model = self.open.oldest(), self.core
+        self.old_features.discard_before(oldest.number if oldest else event.number)
+        if len(self.counters.items) > 2 * model.item_count + SPARE_ITEM_COUNTS:
+            self.counters.keep_items(lambda key: model.find_item(key) is not None)
 
-    def _on_observe(self, time: float, body: dict[str, Any]) -> None:
-        user = None if body["user"] is None else as_id("user", body["user"])
+    def _learn(self, ranking: OpenRanking, report: Report, id: str) -> None:
+        self._before_learning(ranking.user)
+        model, as_shown = self.core, self.old_features.as_shown
+        if report.shown is not None:
+            # The items that the page has added were shown with their present features.
+            ranking.vectors = as_shown(model, ranking, always=True)
+        is_foreign = bool(ranking.vectors) or ranking.number < self.swapped_at
+        self.models.learn(ranking, report, lambda r: r.feedback(id, as_shown(model, r)), is_foreign)
+
+    def _before_learning(self, user: str | None) -> None:
+        """Mark what will be out of date once the models have learned from this user."""
+        if user is not None:
+            self.changed_users.add(user)
+            self.models.void_receipts(user, self.open.of_user)
+
+    # Users
+
+    def _on_observe(self, event: Event, body: dict[str, Any]) -> None:
+        user = self.pseudonyms.user(body["user"])
         self._before_learning(user)
-        self.core.observe(user, body["rewards"], parse_context(body.get("context")))
+        for model in self.models:
+            model.observe(user, body["rewards"], context_of(body))
         self.counters.observations += 1
 
-    def _on_merge(self, time: float, body: dict[str, Any]) -> None:
-        model, source, target = self.core, body["source"], body["target"]
-        unknown = [str(user) for user in (source, target) if str(user) not in model.user_keys()]
-        model.merge_users(source, target, follow=False)
-        for key in unknown:
-            self._void_receipts(key)
-        for ranking in self._open_by_user.pop(str(source), {}).values():
-            ranking.user = target
-            self._open_by_user.setdefault(str(target), {})[ranking.id] = ranking
-        self.changed_users |= {str(source), str(target)}
+    def _on_merge(self, event: Event, body: dict[str, Any]) -> None:
+        source, target = (self.pseudonyms.user(body[role]) for role in ("source", "target"))
+        self._before_learning(source)
+        self._before_learning(target)
+        for model in self.models:
+            if model.can_merge_users:
+                model.merge_users(source, target, follow=False)
+        self.open.hand_over(source, target)
 
-    def _before_learning(self, user: Id | None) -> None:
-        """Mark what will be out of date once the model has learned from this user."""
-        if user is None:
-            return
-        model, key = self.core, str(user)
-        if model.settings.keeps_history:
-            self.changed_users.add(key)
-        if key not in model.user_keys():
-            self._void_receipts(key)
-
-    def _void_receipts(self, user: str) -> None:
-        """For a user whom the model does not know, perhaps because `max_users` dropped them.
-
-        A correction would subtract data that the model no longer has for them. Without its receipt,
-        a list is learned whole instead.
-        """
-        if self.core.learns_each_user:
-            for ranking in self._open_by_user.get(user, {}).values():
-                ranking.receipt = None
+    def _on_erase(self, event: Event, body: dict[str, Any]) -> None:
+        """Forget users, and void both their open rankings and the others that are named."""
+        voided = dict.fromkeys(body["rankings"])
+        for user in body["users"]:
+            voided |= dict.fromkeys(ranking.id for ranking in self.open.of_user(user))
+            for model in self.models:
+                model.forget_user(user)
+            for period in self.experiment.periods if self.experiment else ():
+                period.forget(user)
+        for ranking in filter(None, map(self.open.get, voided)):
+            self.open.close(ranking)
+        self.changed_users.update(body["users"])
+        self.recent_contexts.clear()
+        self.erased_at = event.number

@@ -1,26 +1,29 @@
-"""Runs jobs on shelves, and creates, deletes and restores them. One thread uses it."""
+"""Runs jobs on shelves, and keeps their copies in memory. One thread uses it, but for `load`."""
 
 import contextlib
 import dataclasses
+import functools
+import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
-from kinrank.service.errors import RefusedError
+from kinrank.service.errors import NotReadyError, RefusedError
+from kinrank.service.shelves import loading, upkeep
 from kinrank.service.shelves.jobs import Job
-from kinrank.service.shelves.options import DAY
+from kinrank.service.shelves.precompile import precompile
 from kinrank.service.shelves.shelf import Shelf
-from kinrank.service.shelves.snapshot import load_shelf
-from kinrank.service.shelves.transaction import Answer, ShelfTransaction
+from kinrank.service.shelves.transaction import ShelfTransaction
+from kinrank.service.storage import sqlite
 from kinrank.service.storage.directory import Directory
 from kinrank.service.storage.event_log import EventLog
 
-MOST_SHELVES = 1_000
-RESTORABLE_SECONDS = DAY
 # After a start or an outage, no window ends for this many seconds, so that retried clicks count.
 GRACE = 30.0
+NOW = -math.inf
 
 
 @dataclasses.dataclass(slots=True)
@@ -34,98 +37,126 @@ class Operation:
 
 class ShelfStore:
     def __init__(self, database: sa.Engine) -> None:
-        self._database = database
-        self._shelves: dict[str, Shelf] = {}
+        self.database = database
+        self.shelves: dict[str, Shelf] = {}
+        self.has_deleted_rows = True  # which SQLite's write-ahead log may still hold
+        self._versions: dict[str, Any] = {}  # of the live shelves, as last read
+        self._due_at: dict[str, float] = {}  # when each next needs maintenance
         self._connection: sa.Connection | None = None
         self._usable_since = time.monotonic()
 
     def names(self) -> list[str]:
-        """The names of the shelves that are not deleted."""
-        with self._transaction() as directory:
-            names = directory.names()
-        self._shelves = {name: self._shelves[name] for name in names if name in self._shelves}
-        return sorted(names)
+        """The names of the live shelves. Those that other replicas have changed fall due."""
+        with self.transaction() as directory:
+            versions = {row[0]: row for row in map(tuple, directory.versions())}
+        if versions != self._versions:
+            self._due_at = {
+                name: self._due_at.get(name, NOW) if row == self._versions.get(name) else NOW
+                for name, row in versions.items()
+            }
+            self._versions = versions
+            for name in self.shelves.keys() - versions.keys():
+                del self.shelves[name]
+        return sorted(versions)
+
+    def due(self) -> list[str]:
+        """The shelves that need maintenance, found without asking the database."""
+        now = time.time()
+        return [name for name, at in self._due_at.items() if at <= now]
 
     def run(self, name: str, jobs: list[Job]) -> None:
         """Give each job its outcome, which stands only if this returns."""
-        if shelf := self._shelves.get(name):
+        if shelf := self.shelves.get(name):
             shelf.changed_users.clear()
             for job in jobs:
                 if job.prepare:
                     job.prepare(shelf)
-        with self._changing(name) as directory:
-            transaction = self._open(_live(directory, name))
+        with self.changing(name) as transaction:
             transaction.log.look_up(job.key for job in jobs if job.key)
             for job in jobs:
                 try:
-                    job.outcome = _refusing(job.run, transaction)
-                except RefusedError as refusal:
-                    job.outcome = refusal
-            transaction.log.flush()
+                    job.outcome = refusing(job.run, transaction)
+                except (RefusedError, NotReadyError) as error:
+                    job.outcome = error
 
-    def create(self, name: str, set_up: Callable[[ShelfTransaction], Any]) -> Any:
-        """Run `set_up` on a shelf, which is created if need be. A refusal leaves no new shelf."""
-        with self._changing(name) as directory:
-            directory.create(name)
-            _check_count(directory)
-            transaction = self._open(_live(directory, name))
-            outcome = _refusing(set_up, transaction)
-            transaction.log.flush()
-        return outcome
+    def maintain(self, name: str) -> upkeep.Due:
+        with self.changing(name) as transaction:
+            transaction.shelf.changed_users.clear()
+            grace = min(GRACE, transaction.shelf.options.feedback_window)
+            due = upkeep.maintain(transaction, time.monotonic() - self._usable_since >= grace)
+        self._due_at[name] = due.at
+        self.has_deleted_rows |= due.has_erased
+        return due
 
-    def delete(self, name: str) -> Answer:
-        """Stop serving a shelf, but keep its rows so that it can be restored.
+    @contextlib.contextmanager
+    def changing(
+        self, name: str, first: Callable[[Directory], None] | None = None
+    ) -> Iterator[ShelfTransaction]:
+        """Lock a live shelf, and bring it up to date.
 
-        HTTP clients resolve `..` in a path, so a request to erase that user arrives as this one.
+        If the transaction fails after the shelf has changed in memory, that copy is dropped.
         """
-        with self._changing(name) as directory:
-            directory.mark_deleted(_live(directory, name), time.time())
-        return {"status": "deleted"}
+        log, stamp = None, 0
+        try:
+            with self.transaction() as directory:
+                if first:
+                    first(directory)
+                log = live(directory, name)
+                stamp = log.stamp
+                yield ShelfTransaction(self._up_to_date(log), log)
+                log.flush()
+            self._due_at[name] = NOW
+        except BaseException as error:
+            is_expected = isinstance(error, RefusedError | NotReadyError | sa.exc.DBAPIError)
+            if not is_expected or (log and log.stamp != stamp):
+                self.shelves.pop(name, None)
+            raise
 
-    def restore(self, name: str) -> Answer:
-        """Bring back the shelf that was last deleted under this name."""
-        with self._changing(name) as directory:
-            latest = _all_named(directory, name)[-1]
-            if latest.deleted_at is None:
-                raise RefusedError(
-                    409,
-                    f"the shelf {name!r} is not deleted. To restore an earlier one of that name, "
-                    "first DELETE this one with ?purge=true",
-                )
-            if latest.deleted_at < time.time() - RESTORABLE_SECONDS:
-                raise _no_shelf(name)
-            directory.mark_deleted(latest, None)
-            _check_count(directory)
-            return dataclasses.asdict(self._open(latest).shelf.options)
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Directory]:
+        with self._connected().begin() as transaction:
+            yield Directory(transaction.connection)
 
-    def purge(self, name: str) -> Answer:
-        """Delete a shelf for good or, if it is deleted already, all that is kept under its name."""
-        with self._changing(name) as directory:
-            logs = _all_named(directory, name)
-            for log in [each for each in logs if each.deleted_at is None] or logs:
-                directory.purge(log)
-        self._truncate_write_ahead_log()
-        return {"status": "deleted"}
+    def _up_to_date(self, log: EventLog) -> Shelf:
+        shelf = self.shelves.get(log.name)
+        if shelf is None or shelf.id != log.id:
+            shelf = None if log.head else Shelf(log.id)
+        try:
+            if shelf and loading.catch_up(shelf, log):
+                self.shelves[log.name] = shelf
+                return shelf
+        except loading.DivergedError as error:
+            _report(log.name, error)
+            shelf = None
+        self.shelves.pop(log.name, None)
+        raise NotReadyError(log.id, functools.partial(self.load, log.name, log.id, shelf))
 
-    def purge_expired(self) -> None:
-        """Purge the deleted shelves that can no longer be restored."""
-        with self._transaction() as directory:
-            expired = directory.deleted_before(time.time() - RESTORABLE_SECONDS)
-            for log in expired:
-                directory.purge(log)
-        if expired:
-            self._truncate_write_ahead_log()
+    def load(self, name: str, id: int, behind: Shelf | None = None) -> Shelf:
+        """Read a shelf, or its later events, and compile its kernels. It holds no lock."""
+        if (shelf := self.shelves.get(name)) and shelf.id == id:
+            return shelf  # an earlier call has just finished
+        reader, shelf = loading.reader_of(self.database, id), behind
+        try:
+            if shelf:
+                with reader() as log:
+                    head = log.head
+                loading.replay(shelf, reader, head)
+        except loading.DivergedError as error:
+            _report(name, error)
+            shelf = None
+        shelf = shelf or loading.load(reader)
+        for model in shelf.models:
+            precompile(model.settings.policy)
+        self.shelves[name] = shelf
+        return shelf
 
-    def erase_user(self, name: str, user: str) -> Answer:
-        """Erase a user from a shelf, and from every deleted shelf of that name."""
-        with self._changing(name) as directory:
-            events = sum(self._open(each).erase(user) for each in _all_named(directory, name))
-        self._truncate_write_ahead_log()
-        return {"status": "erased", "events": events}
-
-    def maintain(self, transaction: ShelfTransaction) -> bool:
-        grace = min(GRACE, transaction.shelf.options.feedback_window)
-        return transaction.maintain(expire=time.monotonic() - self._usable_since >= grace)
+    def clear_write_ahead_log(self) -> bool:
+        """Whether no deleted row is left in it. While a reader is open, try again later."""
+        if self.has_deleted_rows:
+            is_sqlite = self.database.dialect.name == "sqlite"
+            is_kept = is_sqlite and not sqlite.truncate_write_ahead_log(self._connected())
+            self.has_deleted_rows = is_kept
+        return not self.has_deleted_rows
 
     def disconnect(self) -> None:
         """Drop the connection, after a failure or at the end."""
@@ -137,49 +168,20 @@ class ShelfStore:
 
     def _connected(self) -> sa.Connection:
         if self._connection is None:
-            self._connection = self._database.connect()
+            self._connection = self.database.connect()
         return self._connection
 
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[Directory]:
-        with self._connected().begin() as transaction:
-            yield Directory(transaction.connection)
 
-    @contextlib.contextmanager
-    def _changing(self, name: str) -> Iterator[Directory]:
-        """A transaction. If it fails after the shelf changed in memory, that copy is dropped."""
-        before = self._version(name)
-        try:
-            with self._transaction() as directory:
-                yield directory
-        except BaseException as error:
-            expected = isinstance(error, RefusedError | sa.exc.DBAPIError)
-            if not expected or self._version(name) != before:
-                self._shelves.pop(name, None)
-            raise
-
-    def _version(self, name: str) -> tuple[int, int] | None:
-        shelf = self._shelves.get(name)
-        return None if shelf is None else (shelf.id, shelf.number)
-
-    def _open(self, log: EventLog) -> ShelfTransaction:
-        """Bring a locked shelf up to date. Only live shelves stay in memory afterwards."""
-        shelf = self._shelves.get(log.name)
-        if shelf is None or not shelf.catch_up(log):
-            shelf = load_shelf(log)
-        if log.deleted_at is None:
-            self._shelves[log.name] = shelf
-        return ShelfTransaction(shelf, log)
-
-    def _truncate_write_ahead_log(self) -> None:
-        """SQLite's log still holds deleted rows, in the pages as they were."""
-        if self._database.dialect.name == "sqlite":
-            raw: Any = self._connected().connection.driver_connection
-            with contextlib.suppress(raw.OperationalError):
-                raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+def _report(name: str, error: loading.DivergedError) -> None:
+    if isinstance(error, loading.RolledBackError):
+        logging.getLogger("kinrank").error(
+            "The database has lost commits of the shelf %s, as after a failover to a copy that "
+            "lagged or a restored backup. This replica will reload the shelf, without them.",
+            name,
+        )
 
 
-def _refusing(work: Callable[[ShelfTransaction], Any], transaction: ShelfTransaction) -> Any:
+def refusing(work: Callable[[ShelfTransaction], Any], transaction: ShelfTransaction) -> Any:
     """A `ValueError` means bad input, and that nothing has changed."""
     try:
         return work(transaction)
@@ -187,22 +189,11 @@ def _refusing(work: Callable[[ShelfTransaction], Any], transaction: ShelfTransac
         raise RefusedError(422, str(error)) from None
 
 
-def _live(directory: Directory, name: str) -> EventLog:
+def live(directory: Directory, name: str) -> EventLog:
     if log := directory.live(name, lock=True):
         return log
-    raise _no_shelf(name)
+    raise no_shelf(name)
 
 
-def _all_named(directory: Directory, name: str) -> list[EventLog]:
-    if logs := directory.all_named(name):
-        return logs
-    raise _no_shelf(name)
-
-
-def _check_count(directory: Directory) -> None:
-    if len(directory.names()) > MOST_SHELVES:
-        raise RefusedError(422, f"a service has at most {MOST_SHELVES:,} shelves")
-
-
-def _no_shelf(name: str) -> RefusedError:
+def no_shelf(name: str) -> RefusedError:
     return RefusedError(404, f"there is no shelf {name!r}")

@@ -1,6 +1,5 @@
 """What the service tells of a shelf."""
 
-import itertools
 from collections import Counter
 from typing import Any
 
@@ -14,12 +13,11 @@ from kinrank.service.errors import RefusedError
 from kinrank.service.shelves.shelf import Shelf
 
 SHOWN_CLUSTERS, SAMPLED_MEMBERS, FAVOURITES = 8, 8, 5
-SHOWN_CONTEXTS, RECENT_RANKINGS = 7, 1_000
+SHOWN_CONTEXTS = 7
 
 
 def stats(shelf: Shelf) -> dict[str, Any]:
     counters, model = shelf.counters, shelf.model
-    labels = model.cluster_labels() if model else np.zeros(0)
     return {
         "rankings": counters.rankings,
         "clicks": counters.clicks,
@@ -28,9 +26,16 @@ def stats(shelf: Shelf) -> dict[str, Any]:
         "expired": counters.expired,
         "observations": counters.observations,
         "items": model.item_count if model else 0,
-        "users": len(labels),
-        "clusters": len(np.unique(labels)),
+        "users": model.user_count if model else 0,
+        "clusters": _cluster_count(model) if model and model.user_count else 0,
     }
+
+
+def _cluster_count(model: RankerCore) -> int:
+    if not model.has_clusters:
+        return 1
+    labels = model.cluster_labels()
+    return int(np.count_nonzero(np.bincount(labels - labels.min())))
 
 
 def overview(shelf: Shelf) -> dict[str, Any]:
@@ -76,11 +81,10 @@ def _clusters(model: RankerCore) -> list[dict[str, Any]]:
 def _favourites(shelf: Shelf) -> list[dict[str, Any]]:
     """What a new user likes best: with no context, and with each of the usual context values."""
     model, items = shelf.core, shelf.core.item_ids()
-    recent = itertools.islice(reversed(shelf.open.values()), RECENT_RANKINGS * model.uses_context)
     uses = Counter(
         (name, value)
-        for ranking in recent
-        for name, value in (ranking.context or {}).items()
+        for context in (shelf.recent_contexts if model.uses_context else ())
+        for name, value in context.items()
         if isinstance(value, str)
     )
     usual = sorted(pair for pair, _ in uses.most_common(SHOWN_CONTEXTS))

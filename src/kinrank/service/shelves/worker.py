@@ -1,23 +1,25 @@
 """The one thread that runs requests' jobs on the shelves and the database.
 
 The event loop gathers jobs into a batch while the thread runs the batch before. A shelf's jobs in
-one batch share a transaction, so that many requests pay for one commit.
+one batch share a transaction, so that many requests pay for one commit. Whatever is slow, such as
+loading a shelf or compiling a policy, is done on other threads, while the jobs that need it wait.
 """
 
 import asyncio
-import contextlib
 import functools
 import itertools
 import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from kinrank.service.errors import RefusedError, unavailable
+from kinrank.service.errors import NotReadyError, RefusedError, unavailable
 from kinrank.service.shelves.jobs import Job
 from kinrank.service.shelves.store import Operation, ShelfStore
 from kinrank.service.storage.database import reason
@@ -26,8 +28,7 @@ MOST_WAITING = 2_000  # unanswered jobs; further requests get 429
 MOST_TOGETHER = 500  # jobs in one batch
 LINGER = 4  # iterations of the event loop for which a batch waits for more jobs; each takes µs
 TURN = 0.005  # the most seconds for which the event loop blocks while the thread runs a batch
-TICK = 0.25  # seconds between rounds of maintenance, which also apply other replicas' events
-RETRY = 0.5  # seconds after a database failure in which jobs get 503 without being tried
+RECOVERY = 1.5  # seconds after a database failure for which the service counts as unhealthy
 
 log = logging.getLogger("kinrank")
 Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
@@ -35,24 +36,24 @@ Waiting = tuple[Job | Operation, "asyncio.Future[Any]"]
 
 class Worker:
     def __init__(self, store: ShelfStore) -> None:
-        self.names: list[str] = []  # of the live shelves, as last read from the database
+        self.store = store
         self.waiting = 0  # jobs that have no answer yet
-        self._store = store
+        self.is_down = False  # from a failure of the database until `probe` reaches it again
         self._queue: queue.SimpleQueue[list[Waiting] | None] = queue.SimpleQueue()
         self._gathered: list[Waiting] = []  # the jobs of the next batch
         self._busy = False  # whether a batch is running or scheduled; only one is at a time
         self._finished = threading.Event()
-        self._failed_at: float | None = None
+        self._failed_at = -RECOVERY
+        self._preparing: dict[Hashable, asyncio.Future[Any]] = {}
         self._thread = threading.Thread(target=self._work, name="kinrank-worker", daemon=True)
 
     @property
     def healthy(self) -> bool:
-        recent = self._failed_at is not None and time.monotonic() < self._failed_at + 3 * RETRY
-        return self._thread.is_alive() and not recent
+        has_recovered = not self.is_down and time.monotonic() >= self._failed_at + RECOVERY
+        return self._thread.is_alive() and has_recovered
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.names = self._store.names()
         self._thread.start()
 
     def stop(self) -> None:
@@ -64,10 +65,44 @@ class Worker:
         if self.waiting >= MOST_WAITING:
             raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
         self.waiting += 1
+        try:
+            while isinstance(outcome := await self._submit(job), NotReadyError):
+                if isinstance(failure := await self._prepare(outcome), RefusedError):
+                    outcome = failure
+                    break
+        finally:
+            self.waiting -= 1
+        if isinstance(outcome, RefusedError):
+            raise RefusedError(outcome.status, outcome.detail)  # jobs may share the outcome
+        return outcome
+
+    async def operate(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function with the store and these arguments, on the worker's thread."""
+        return await self.do(Operation("", lambda store: run(store, *arguments)))
+
+    async def probe(self) -> None:
+        """Try the database again. It is another thread that waits, so requests get 503 at once."""
+        outcome = await asyncio.to_thread(self._attempt, self._touch_database)
+        if not isinstance(outcome, RefusedError):
+            self.is_down = False
+            log.warning("The database works again.")
+
+    def _touch_database(self) -> None:
+        with self.store.database.begin():
+            pass
+
+    def _submit(self, job: Job | Operation) -> "asyncio.Future[Any]":
         done = self._loop.create_future()
         self._gathered.append((job, done))
         self._schedule()
-        return await done
+        return done
+
+    def _prepare(self, need: NotReadyError) -> "asyncio.Future[Any]":
+        if need.key not in self._preparing:
+            work = self._loop.run_in_executor(None, self._attempt, need.prepare)
+            work.add_done_callback(lambda _: self._preparing.pop(need.key))
+            self._preparing[need.key] = work
+        return asyncio.shield(self._preparing[need.key])
 
     def _schedule(self) -> None:
         if self._gathered and not self._busy:
@@ -92,82 +127,57 @@ class Worker:
         self._finished.wait(TURN)
 
     def _work(self) -> None:
-        """The thread's loop: run batches and maintenance, until `stop` puts None in the queue."""
-        maintain_at = 0.0
-        batch: list[Waiting] | None = []
-        while batch is not None:
-            batch = []
-            with contextlib.suppress(queue.Empty):
-                batch = self._queue.get(timeout=max(0.0, maintain_at - time.monotonic()))
-            if batch:
-                jobs = sorted((job for job, _ in batch), key=lambda job: job.shelf)
-                self._run_all(jobs)
-                self._loop.call_soon_threadsafe(self._answer, batch)
-                self._finished.set()
-            if time.monotonic() >= maintain_at:
-                more = self._maintain()
-                maintain_at = time.monotonic() + (TICK / 25 if more else TICK)
-        self._store.disconnect()
+        """The thread's loop, until `stop` puts None in the queue."""
+        while (batch := self._queue.get()) is not None:
+            self._run_all(sorted((job for job, _ in batch), key=lambda job: job.shelf))
+            self._loop.call_soon_threadsafe(self._answer, batch)
+            self._finished.set()
+            del batch  # or it would be kept, with its bodies, until the next
+        self.store.disconnect()
 
     def _run_all(self, jobs: list[Job | Operation]) -> None:
         """Consecutive jobs of one shelf share a transaction, and each operation has its own."""
-        for (_, kind), group in itertools.groupby(jobs, lambda job: (job.shelf, type(job))):
+        for (shelf, kind), group in itertools.groupby(jobs, lambda job: (job.shelf, type(job))):
             together: list[Any] = list(group)
-            if kind is Job:
-                self._run(together)
-            else:
+            if kind is Operation:
                 for operation in together:
-                    self._operate(operation)
+                    operation.outcome = self._run(functools.partial(operation.run, self.store))
+            elif failure := self._run(functools.partial(self.store.run, shelf, together)):
+                for job in together:
+                    job.outcome = failure
 
-    def _run(self, jobs: list[Job]) -> None:
-        outcome = self._attempt(lambda: self._store.run(jobs[0].shelf, jobs))
-        if isinstance(outcome, RefusedError):
-            for job in jobs:
-                job.outcome = RefusedError(outcome.status, outcome.detail)
-
-    def _operate(self, operation: Operation) -> None:
-        operation.outcome = self._attempt(functools.partial(operation.run, self._store))
-        self._attempt(self._list)
-
-    def _maintain(self) -> bool:
-        """End windows, snapshot and prune on every shelf. True if any has more of that to do."""
-        self._attempt(self._store.purge_expired)
-        self._attempt(self._list)
-        jobs = [Job(name, self._store.maintain) for name in self.names]
-        for job in jobs:
-            self._run([job])
-        return any(job.outcome is True for job in jobs)
-
-    def _list(self) -> None:
-        self.names = self._store.names()
+    def _run(self, work: Callable[[], Any]) -> Any:
+        outcome = unavailable() if self.is_down else self._attempt(work)
+        if self.is_down:
+            self.store.disconnect()
+        return outcome
 
     def _attempt(self, work: Callable[[], Any]) -> Any:
-        """The work's result or, if it fails, the `RefusedError` to answer the request with."""
-        if self._failed_at is not None and time.monotonic() < self._failed_at + RETRY:
-            return unavailable()
+        """The work's result or, if it fails, the error to answer with."""
         try:
             return work()
-        except RefusedError as refusal:
-            return refusal
+        except (RefusedError, NotReadyError) as error:
+            return error.with_traceback(None)
         except sa.exc.DBAPIError as error:
-            if self.healthy:
+            if not self.is_down:
                 log.error("The database failed, and will be tried again: %s", reason(error))
-            self._failed_at = time.monotonic()
-            self._store.disconnect()
+            self.is_down, self._failed_at = True, time.monotonic()
             return unavailable()
-        except Exception:
-            log.exception("A job failed, and was rolled back.")
-            return RefusedError(500, "the service failed; its log says why")
+        except Exception as error:
+            log.error("A job failed, and was rolled back: %s", described(error))
+            return RefusedError(500, "the service failed; its log says where")
 
     def _answer(self, batch: list[Waiting]) -> None:
         """On the event loop: pass each job's outcome to its request, and start the next batch."""
-        self.waiting -= len(batch)
         for job, done in batch:
-            if done.cancelled():
-                continue
-            if isinstance(job.outcome, RefusedError):
-                done.set_exception(job.outcome)
-            else:
+            if not done.cancelled():
                 done.set_result(job.outcome)
         self._busy = False
         self._schedule()
+
+
+def described(error: BaseException) -> str:
+    """An error's type and the calls that led to it. Its message might hold a user's id."""
+    calls = traceback.extract_tb(error.__traceback__)[::-1]
+    places = (f"{Path(call.filename).name}:{call.lineno}" for call in calls[:8])
+    return f"{type(error).__name__} at {' < '.join(places)}"

@@ -3,38 +3,52 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import filelock
 import sqlalchemy as sa
 from alembic import command, config, migration, script
 
+from kinrank.service.storage import sqlite
+
 _MIGRATING = int.from_bytes(b"kinrank")  # PostgreSQL's advisory lock
-_POSTGRES = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
-_SQLITE = (
-    "journal_mode=WAL",
-    "synchronous=FULL",
-    "secure_delete=ON",
-    "journal_size_limit=67108864",
-)
 
 
 @contextlib.contextmanager
 def opened(url: str, serving: bool) -> Iterator[sa.Engine]:
     """A server makes the database if need be, and has a SQLite file to itself."""
+    with connected(url, serving) as engine:
+        with engine.execution_options(purpose="migrating").begin() as connection:
+            _migrate(connection, _name(engine.url), serving)
+        yield engine
+
+
+@contextlib.contextmanager
+def connected(url: str, serving: bool) -> Iterator[sa.Engine]:
+    """The same, but the schema stays as it is."""
     address = _parsed(url)
-    name = address.difference_update_query(["password"]).render_as_string(hide_password=True)
     with contextlib.ExitStack() as stack:
         if address.drivername == "sqlite":
-            stack.enter_context(_claimed(Path(address.database or ""), serving))
-        engine = _engine(address, serving)
+            stack.enter_context(sqlite.claimed(Path(address.database or ""), serving))
+            engine = sqlite.make_engine(address, serving)
+        else:
+            from kinrank.service.storage import postgres  # its driver is an extra of its own
+
+            engine = postgres.make_engine(address, serving)
         stack.callback(engine.dispose)
         try:
-            with engine.begin() as connection:
-                _migrate(connection, name, serving)
             yield engine
         except sa.exc.DBAPIError as error:
-            raise ValueError(f"the database {name} cannot be used: {reason(error)}") from None
+            problem = f"the database {_name(address)} cannot be used: {reason(error)}"
+            raise ValueError(problem) from None
+
+
+def reading(engine: sa.Engine) -> contextlib.AbstractContextManager[sa.Connection]:
+    """A transaction that sees the database as of one moment, and locks nothing."""
+    return engine.execution_options(purpose="reading").begin()
+
+
+def _name(address: sa.URL) -> str:
+    plain = address.set(drivername=address.get_backend_name())
+    return plain.difference_update_query(["password"]).render_as_string(hide_password=True)
 
 
 def reason(error: Exception) -> str:
@@ -50,46 +64,6 @@ def _parsed(url: str) -> sa.URL:
         if address.drivername == "sqlite" and address.database not in (None, "", ":memory:"):
             return address
     raise ValueError("--db must look like sqlite:///shelf.db or postgresql://user@host/database")
-
-
-@contextlib.contextmanager
-def _claimed(path: Path, serving: bool) -> Iterator[None]:
-    if not (path.absolute().parent.is_dir() if serving else path.is_file()):
-        raise ValueError(f"{path.parent if serving else path} does not exist")
-    try:
-        lock = filelock.FileLock(f"{path.resolve()}.lock", timeout=0)
-        held = lock.acquire() if serving else contextlib.nullcontext()
-    except filelock.Timeout:
-        raise ValueError(
-            f"another kinrank server is using {path}. A SQLite file serves one process; "
-            "for replicas, use PostgreSQL."
-        ) from None
-    with held:
-        yield
-
-
-def _engine(address: sa.URL, serving: bool) -> sa.Engine:
-    if address.drivername == "sqlite":
-        engine = sa.create_engine(address, connect_args={"isolation_level": None})
-        sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
-        setup = [f"PRAGMA {pragma}" for pragma in _SQLITE]
-    else:
-        engine = sa.create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            connect_args={k: v for k, v in _POSTGRES.items() if k not in address.query},
-            isolation_level="READ COMMITTED" if serving else "REPEATABLE READ",
-        )
-        # A frozen replica must neither hold a shelf for ever, nor hang the others.
-        setup = ["SET lock_timeout = '15s'", "SET idle_in_transaction_session_timeout = '5min'"]
-
-    def set_up(connection: Any, _: object) -> None:
-        for statement in setup:
-            connection.execute(statement)
-        connection.commit()
-
-    if serving:
-        sa.event.listen(engine, "connect", set_up)
-    return engine
 
 
 def migration_settings(connection: sa.Connection) -> config.Config:

@@ -1,17 +1,24 @@
-"""One shelf's rows in the database, within one transaction."""
+"""One shelf's events in the database, within one transaction."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
+import math
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
-from kinrank.service.storage.schema import events, shelves, snapshots
+from kinrank.service.storage.pseudonyms import Pseudonyms
+from kinrank.service.storage.schema import events, shelves
 from kinrank.service.storage.upgrades import upgraded_event
 
-PART_BYTES = 16_000_000  # both databases limit one value to a gigabyte
-PAGE = 5_000  # events read or deleted at a time
+PAGE = 2_000  # events read at a time
+MOST_DELETED = 250  # rows in one transaction of maintenance, so that requests are not held up
+
+# The keys of the events that erase users, and of those events from which they took the ids. Both
+# kinds are needed only until a snapshot holds them.
+ERASURE, SCRUBBED = "erasure", "scrubbed"
 
 # As text for the driver, since SQLAlchemy's work on each row would cost more than inserting it.
 _INSERT = f"INSERT INTO {events.name} ({', '.join(events.c.keys())}) VALUES ({{}})"
@@ -19,9 +26,13 @@ _APPEND = {
     dialect: _INSERT.format(", ".join([mark] * len(events.c)))
     for dialect, mark in (("sqlite", "?"), ("postgresql", "%s"))
 }
-_ADVANCE = sa.update(shelves).where(shelves.c.id == sa.bindparam("shelf"))
-_EVENT = sa.select(events.c.number, events.c.time, events.c.kind, events.c.body)
+_UPDATE_ROW = sa.update(shelves).where(shelves.c.id == sa.bindparam("shelf"))
+_EVENT = sa.select(events.c.number, events.c.time, events.c.kind, events.c.body, events.c.follows)
 _BY_KEY = _EVENT.add_columns(events.c.key).where(events.c.key.in_(sa.bindparam("keys")))
+_BY_VISITOR = _EVENT.where(events.c.visitor.in_(sa.bindparam("visitors")))
+_IS_OURS = events.c.shelf == sa.bindparam("ours")
+_PAGE = _EVENT.where(_IS_OURS, events.c.number > sa.bindparam("after")).order_by(events.c.number)
+_REWRITE = sa.update(events).where(_IS_OURS, events.c.number == sa.bindparam("numbered"))
 
 
 class Event(NamedTuple):
@@ -29,32 +40,48 @@ class Event(NamedTuple):
     time: float
     kind: str
     body: dict[str, Any]
+    follows: int = 0  # the shelf's stamp before the commit that it was part of
 
 
 class EventLog:
+    """It has the fields of the shelf's row, which `schema.py` describes."""
+
     def __init__(self, connection: sa.Connection, row: Any) -> None:
         self.connection = connection
         self.id: int = row.id
         self.name: str = row.name
         self.deleted_at: float | None = row.deleted_at
         self.head: int = row.head
+        self.stamp: int = row.stamp
         self.snapshot: int = row.snapshot
+        self.snapshot_file: int = row.snapshot_file
+        self.saved_at: float = row.saved_at
+        self.writer: int = row.writer
+        self.writer_until: float = row.writer_until
+        self.pseudonyms = Pseudonyms(self.id)
+        self._follows = self.stamp
         self._new: list[tuple[Any, ...]] = []
         self._histories: dict[bytes, list[Event]] = {}
 
+    def update_row(self, **fields: Any) -> None:
+        vars(self).update(fields)
+        self.connection.execute(_UPDATE_ROW, {"shelf": self.id, **fields})
+
+    def page_after(self, number: int, size: int = PAGE) -> list[Event]:
+        rows = self.connection.execute(_PAGE.limit(size), {"ours": self.id, "after": number})
+        return list(map(_event, rows))
+
     def after(self, number: int) -> Iterator[Event]:
-        while number < self.head:
-            later = _EVENT.where(events.c.shelf == self.id, events.c.number > number)
-            rows = self.connection.execute(later.order_by(events.c.number).limit(PAGE)).all()
-            yield from map(_event, rows)
-            number = rows[-1].number if rows else self.head
+        while number < self.head and (page := self.page_after(number)):
+            yield from page
+            number = page[-1].number
 
     def look_up(self, keys: Iterable[str]) -> None:
         """Fetch several histories in one query."""
         wanted = {self._key(key) for key in keys} - self._histories.keys()
-        if wanted:
-            self._histories |= {key: [] for key in wanted}
-            for row in sorted(self.connection.execute(_BY_KEY, {"keys": list(wanted)})):
+        self._histories |= {key: [] for key in wanted}
+        for some in pages(list(wanted)):
+            for row in sorted(self.connection.execute(_BY_KEY, {"keys": some})):
                 self._histories[row.key].append(_event(row))
 
     def forget_histories(self) -> None:
@@ -62,80 +89,80 @@ class EventLog:
 
     def history(self, key: str) -> list[Event]:
         """The events still kept of one ranking, one observation, or the merges into one user."""
-        self.look_up([key])
-        return self._histories[self._key(key)]
+        hashed = self._key(key)
+        if hashed not in self._histories:
+            self.look_up([key])
+        return self._histories[hashed]
 
-    def append(self, event: Event, text: str, key: str | None, user: object) -> None:
-        """`text` is the event's body as JSON."""
-        self.head = event.number
-        hashed = None if key is None else self._key(key)
-        visitor = None if user is None else self._hash(str(user))
-        self._new.append((self.id, event.number, event.time, event.kind, hashed, visitor, text))
+    def of_users(self, pseudonyms: Iterable[str]) -> dict[int, Event]:
+        """By number. A pseudonym is of one shelf alone."""
+        rows = self.connection.execute(_BY_VISITOR, {"visitors": list(map(_bytes, pseudonyms))})
+        return {row.number: _event(row) for row in rows}
+
+    def append(self, event: Event, key: str | None = None, pseudonym: str | None = None) -> None:
+        if self.stamp == self._follows:
+            self.stamp = secrets.randbits(62)
+        self.head, hashed = event.number, None if key is None else self._key(key)
+        filed = hashed, _bytes(pseudonym), _text(event.body), self._follows
+        self._new.append((self.id, event.number, event.time, event.kind, *filed))
         if hashed in self._histories:
             self._histories[hashed].append(event)
 
     def flush(self) -> None:
         if self._new:
             self.connection.exec_driver_sql(_APPEND[self.connection.dialect.name], self._new)
-            self.connection.execute(_ADVANCE, {"shelf": self.id, "head": self.head})
+            self.update_row(head=self.head, stamp=self.stamp)
             self._new = []
 
-    def read_snapshot(self) -> bytes:
-        parts = sa.select(snapshots.c.data).where(snapshots.c.shelf == self.id)
-        return b"".join(self.connection.scalars(parts.order_by(snapshots.c.part)))
+    def scrub(self, number: int, body: dict[str, Any], pseudonym: str | None) -> None:
+        """Replace an event's body with one that has no erased id, and file it under this user."""
+        filed = {"key": self._key(SCRUBBED), "visitor": _bytes(pseudonym), "body": _text(body)}
+        self.connection.execute(_REWRITE, {"ours": self.id, "numbered": number, **filed})
 
-    def write_snapshot(self, data: bytes, number: int) -> None:
-        """Replace the snapshot. A number past the head leaves a gap, so that replicas reload."""
-        self.flush()
-        self.connection.execute(sa.delete(snapshots).where(snapshots.c.shelf == self.id))
-        for part, start in enumerate(range(0, len(data), PART_BYTES)):
-            row = {"shelf": self.id, "part": part, "data": data[start : start + PART_BYTES]}
-            self.connection.execute(sa.insert(snapshots), row)
-        self.head = self.snapshot = number
-        self.connection.execute(_ADVANCE, {"shelf": self.id, "head": number, "snapshot": number})
+    def delete(self, numbers: Sequence[int]) -> None:
+        for some in pages(numbers):
+            chosen = sa.delete(events).where(_IS_OURS, events.c.number.in_(some))
+            self.connection.execute(chosen, {"ours": self.id})
 
-    def erase(self, users: Iterable[str]) -> tuple[int, list[str]]:
-        """Delete these users' events. Returns how many there were, and their rankings' ids."""
-        self.flush()
-        ours, count, rankings = events.c.shelf == self.id, 0, []
-        for visitors in _pages([self._hash(user) for user in users]):
-            rows = self.connection.execute(_EVENT.where(ours, events.c.visitor.in_(visitors))).all()
-            rankings += [_event(row).body["id"] for row in rows if row.kind == "rank"]
-            for numbers in _pages([row.number for row in rows]):
-                count += self._delete(ours, events.c.number.in_(numbers))
-        # Feedback that came after a merge is filed under the target. A key is of one shelf alone.
-        for keys in _pages([self._key(f"r{id}") for id in rankings]):
-            count += self._delete(events.c.key.in_(keys))
-        self.forget_histories()
-        return count, rankings
+    def prune_erasures(self) -> bool:
+        """Delete some of the events of erasures that the snapshot holds. False if there is none."""
+        keys = [self._key(ERASURE), self._key(SCRUBBED)]
+        held = sa.select(events.c.number).where(events.c.number <= self.snapshot)
+        due = self.connection.scalars(held.where(events.c.key.in_(keys)).limit(MOST_DELETED)).all()
+        self.delete(due)
+        return bool(due)
 
-    def _delete(self, *conditions: sa.ColumnElement[bool]) -> int:
-        return self.connection.execute(sa.delete(events).where(*conditions)).rowcount
+    def prune(self, before: float) -> float:
+        """Delete some of the old events that the snapshot holds.
 
-    def prune(self, before: float) -> bool:
-        """Delete a page of the old events that the snapshot holds. Says whether more may wait."""
+        Returns the time of the oldest that is left, −∞ if more may be due, or ∞ if there is none.
+        """
         held = events.c.shelf == self.id, events.c.number <= self.snapshot
         oldest = sa.select(events.c.number, events.c.time).where(*held).order_by(events.c.number)
         first = self.connection.execute(oldest.limit(1)).first()
         if first is None or first.time >= before:
-            return False
-        page = events.c.number < first.number + PAGE, events.c.time < before
-        self._delete(*held, *page)
-        return True
+            return math.inf if first is None else float(first.time)
+        rows = self.connection.execute(oldest.limit(MOST_DELETED))
+        self.delete([row.number for row in rows if row.time < before])
+        return -math.inf
 
     def _key(self, text: str) -> bytes:
         """A key that begins as the id does, so that successive ids lie together in the index."""
-        return text[:12].encode(errors="surrogatepass") + self._hash(text)
-
-    def _hash(self, text: str) -> bytes:
-        """A hash of fixed size, which differs between shelves and has no text to be refused."""
-        data = text.encode(errors="surrogatepass")
-        return hashlib.blake2b(data, digest_size=16, salt=self.id.to_bytes(8)).digest()
+        return text[:12].encode(errors="surrogatepass") + self.pseudonyms.hash(text)
 
 
-def _pages(values: list[Any]) -> Iterator[list[Any]]:
-    return (values[start : start + PAGE] for start in range(0, len(values), PAGE))
+def pages(values: Sequence[Any], size: int = PAGE) -> Iterator[Sequence[Any]]:
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _bytes(pseudonym: str | None) -> bytes | None:
+    return None if pseudonym is None else bytes.fromhex(pseudonym)
+
+
+def _text(body: dict[str, Any]) -> str:
+    return to_json(body, ensure_ascii=True).decode()
 
 
 def _event(row: Any) -> Event:
-    return Event(row.number, row.time, row.kind, upgraded_event(row.kind, json.loads(row.body)))
+    number, time, kind, body, follows, *_ = row
+    return Event(number, time, kind, upgraded_event(kind, json.loads(body)), follows)

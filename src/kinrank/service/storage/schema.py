@@ -14,6 +14,13 @@ shelves = sa.Table(
     sa.Column("head", sa.BigInteger, nullable=False),
     sa.Column("snapshot", sa.BigInteger, nullable=False),  # the last event that it holds
     sa.Column("deleted_at", sa.Double),  # null while the shelf is live
+    # Each commit of events draws a new stamp, which tells two histories of one length apart.
+    sa.Column("stamp", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("snapshot_file", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("saved_at", sa.Double, nullable=False, server_default="0"),
+    # A lease on the shelf's files and user ids: the file being written, and until what time.
+    sa.Column("writer", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("writer_until", sa.Double, nullable=False, server_default="0"),
     sa.Index(
         "kinrank_shelves_live_name",
         "name",
@@ -31,16 +38,31 @@ events = sa.Table(
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("key", sa.LargeBinary),  # the start of an id, and a hash of it
-    sa.Column("visitor", sa.LargeBinary),  # a hash of the user's
+    sa.Column("visitor", sa.LargeBinary),  # the user's pseudonym
     sa.Column("body", sa.Text, nullable=False),  # JSON
+    # The shelf's stamp before this event's commit.
+    sa.Column("follows", sa.BigInteger, nullable=False, server_default="0"),
     sa.Index("kinrank_events_key", "key"),
+    sa.Index("kinrank_events_visitor", "visitor"),
     sqlite_with_rowid=False,
 )
 
-snapshots = sa.Table(
-    "kinrank_snapshots",
+# Snapshots, and the models that events refer to. They name users only by their pseudonyms.
+files = sa.Table(
+    "kinrank_files",
     metadata,
     sa.Column("shelf", sa.BigInteger, primary_key=True),
+    sa.Column("file", sa.BigInteger, primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True),
     sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+# The ids behind the pseudonyms in those files.
+users = sa.Table(
+    "kinrank_users",
+    metadata,
+    sa.Column("shelf", sa.BigInteger, primary_key=True),
+    sa.Column("visitor", sa.LargeBinary, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),  # JSON
+    sqlite_with_rowid=False,
 )

@@ -20,7 +20,15 @@ _OPEN_RANKING_1 = (
     "log_decay",
     "forecasts",
 )
-_OPEN_RANKING_ADDED_IN_2 = ("context", "base_ranks", "earned", "ranked_length")
+_OPEN_RANKING_ADDED_IN_2: dict[str, Any] = {
+    "number": 0,
+    "context": "",
+    "base_ranks": (),
+    "variant": None,
+    "earned": None,
+    "ranked_length": None,
+}
+_MODEL_OF_1 = "0"  # the name of its one model
 
 
 def upgraded_event(kind: str, body: dict[str, Any]) -> dict[str, Any]:
@@ -30,17 +38,29 @@ def upgraded_event(kind: str, body: dict[str, Any]) -> dict[str, Any]:
     return body
 
 
-def upgraded_snapshot(header: dict[str, Any]) -> dict[str, Any]:
-    version = header.get("version", 1)
+def upgraded_snapshot(header: dict[str, Any], model_size: int) -> dict[str, Any]:
+    """`model_size` counts the bytes that follow the header. The `version` stays as it was."""
+    version = header.setdefault("version", 1)
     if version > SNAPSHOT_VERSION:
         raise ValueError(f"a shelf's snapshot has version {version}, from a newer kinrank")
     if version == 1:
-        rankings = header["open"]
-        columns = {
-            name: [values[place] for values in rankings.values()]
-            for place, name in enumerate(_OPEN_RANKING_1)
+        return header | {
+            "counters": header["tally"],
+            "open": _open_rankings_of_1(header["open"]),
+            "models": {_MODEL_OF_1: model_size} if model_size else {},
+            "swapped_at": 0,
+            "experiment": None,
+            "old_features": [],
         }
-        columns["id"] = list(rankings)
-        columns |= {name: [None] * len(rankings) for name in _OPEN_RANKING_ADDED_IN_2}
-        return header | {"counters": header["tally"], "open": columns}
     return header
+
+
+def _open_rankings_of_1(rankings: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    columns = {
+        name: [values[place] for values in rankings.values()]
+        for place, name in enumerate(_OPEN_RANKING_1)
+    }
+    receipts = zip(columns.pop("log_decay"), columns.pop("forecasts"), strict=True)
+    columns["receipts"] = [[] if at is None else [(_MODEL_OF_1, at, f)] for at, f in receipts]
+    added = {name: [value] * len(rankings) for name, value in _OPEN_RANKING_ADDED_IN_2.items()}
+    return columns | added | {"id": list(rankings)}

@@ -1,0 +1,91 @@
+"""What each variant's users did in a period for which the shares stayed the same.
+
+Periods are never pooled. If click rates drift, a variant that got most of its users late would look
+better or worse for that alone.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, Self
+
+from kinrank.core.sharded import ShardedDict
+from kinrank.experiments.rows import Row, heavy_user_warnings, lift_rows
+from kinrank.experiments.split import split_warning
+from kinrank.experiments.sums import UserTotals, VariantSums
+
+# A user counts as a new one if they return after between one and two times this many others.
+REMEMBERED_USERS = 1_000_000
+MOST_POINTS = 120  # in the history of the interval
+
+Totals = ShardedDict[tuple[int, int, float]]  # plain tuples, which the garbage collector skips
+
+
+@dataclasses.dataclass
+class Period:
+    first: int  # the number of the event that began it
+    started: float
+    shares: dict[str, float]
+    sums: dict[str, VariantSums]
+    # The newer and the older users' totals, each under their pseudonym and then their variant.
+    totals: list[Totals] = dataclasses.field(default_factory=lambda: [ShardedDict()])
+    step: float = 1.0  # the least seconds between points of the history
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+
+    def count(self, variant: str, user: str | None, clicked: bool, earned: float) -> None:
+        """Add a list whose window has ended. An anonymous one is a user of its own."""
+        key, old = f"{user} {variant}", UserTotals()
+        for totals in self.totals if user else ():
+            old = UserTotals(*totals.pop(key, old))
+        new = old.lists + 1, old.clicked + clicked, old.earned + earned
+        self.sums[variant].replace(old, UserTotals(*new))
+        if user:
+            self.totals[0][key] = new
+            if not old.lists and len(self.totals[0]) >= REMEMBERED_USERS:
+                self.totals = [ShardedDict(), self.totals[0]]
+
+    def users(self) -> Iterator[str]:
+        return (key.partition(" ")[0] for totals in self.totals for key in totals)
+
+    def forget(self, user: str) -> None:
+        """The sums stay, since they name no one."""
+        for totals in self.totals:
+            for variant in self.sums:
+                totals.pop(f"{user} {variant}", None)
+
+    def close(self) -> None:
+        """Once all its lists are counted, the users' totals are of no more use."""
+        self.totals = []
+
+    def rows(self, control: str) -> list[Row]:
+        """The control's row, and then the others'."""
+        return lift_rows(self.sums, control)
+
+    def warnings(self) -> list[str]:
+        split = split_warning({name: sums.users for name, sums in self.sums.items()}, self.shares)
+        return [*filter(None, [split]), *heavy_user_warnings(self.sums)]
+
+    def note_interval(self, time: float, control: str) -> None:
+        """A full history drops every other point, and then takes them half as often."""
+        if self.history and time < self.history[-1]["time"] + self.step:
+            return
+        bounds = {r["variant"]: [r["lift"], r["low"], r["high"]] for r in self.rows(control)[1:]}
+        self.history.append({"time": time, "lift": bounds})
+        if len(self.history) > MOST_POINTS:
+            self.history, self.step = self.history[::2], 2 * self.step
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "first": self.first,
+            "started": self.started,
+            "shares": self.shares,
+            "sums": {name: sums.to_json() for name, sums in self.sums.items()},
+            "totals": [dict(totals) for totals in self.totals],
+            "step": self.step,
+            "history": self.history,
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        sums = {name: VariantSums.from_json(own) for name, own in fields["sums"].items()}
+        totals = [ShardedDict((k, tuple(t)) for k, t in own.items()) for own in fields["totals"]]
+        return dataclasses.replace(cls(**fields), sums=sums, totals=totals)

@@ -1,0 +1,46 @@
+"""What the routes share: their path, their way to the worker, and some checks."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Path, Response
+from pydantic_core import to_json
+
+from kinrank.service.http.fast_route import SHELF_NAME
+from kinrank.service.shelves.jobs import Job
+from kinrank.service.shelves.transaction import ShelfTransaction
+from kinrank.service.shelves.worker import Worker
+
+SHELF = "/v1/shelves/{shelf}"
+# The examples in /docs make a shelf of their own, and so cannot harm a real one.
+Name = Annotated[
+    str, Path(pattern=SHELF_NAME.pattern, openapi_examples={"A new shelf": {"value": "example"}})
+]
+_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
+class Calls:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+
+    async def answer(self, job: Job) -> Response:
+        return as_json(await self.worker.do(job))
+
+    async def do(self, shelf: str, run: Callable[[ShelfTransaction], Any], **more: Any) -> Response:
+        return as_json(await self.worker.do(Job(shelf, run, **more)))
+
+
+def as_json(value: Any) -> Response:
+    return Response(to_json(value), media_type="application/json")
+
+
+def check_storable(field: str, value: Any) -> None:
+    """JSON can spell half a character, or an endless number, which no event or export can hold."""
+    try:
+        if value:
+            _STRICT_JSON.encode(value).encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{field} has an unpaired surrogate, which is not valid Unicode") from None
+    except ValueError:
+        raise ValueError(f"{field} has a number that is not finite") from None

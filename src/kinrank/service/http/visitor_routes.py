@@ -1,0 +1,88 @@
+"""The routes that the client key opens. Each turns its body into a job for the worker."""
+
+from typing import Any
+
+from fastapi import Response
+
+from kinrank.core.request import Request
+from kinrank.inputs.context import Context, parse_context
+from kinrank.service.errors import RefusedError, as_refusal
+from kinrank.service.http import bodies
+from kinrank.service.http.calls import SHELF, Calls, Name, check_storable
+from kinrank.service.http.fast_route import FastRoute
+from kinrank.service.http.keys import Access
+from kinrank.service.http.route_table import RouteTable
+from kinrank.service.shelves.jobs import ranking_job
+from kinrank.service.shelves.ranking_events import Asked
+
+
+def add_visitor_routes(table: RouteTable, calls: Calls) -> None:
+    route, answer, do = table.route, calls.answer, calls.do
+
+    # Routes are tried in order, so the two busiest come first.
+    fast: Any = {"route_class_override": FastRoute}
+
+    @route("POST", f"{SHELF}/rank", Access.CLIENT, response_model=bodies.Ranked, **fast)
+    async def rank(shelf: Name, body: bodies.Rank) -> Response:
+        """The items to show, best first."""
+        try:
+            request = Request(
+                body.user,
+                body.k,
+                body.candidates,
+                body.exclude,
+                body.context,
+                body.where,
+                body.max_per,
+                body.pin,
+                body.value,
+                body.base_scores,
+                body.on_unknown,
+            )
+            rules = None if request.is_plain else body.rules()
+            check_storable("context", request.context.fields)
+            check_storable("a rule", rules)
+        except ValueError as error:
+            raise RefusedError(422, str(error)) from None
+        id = None if body.ranking_id is None else str(body.ranking_id)
+        return await answer(ranking_job(shelf, request, Asked(id, rules, body.explain)))
+
+    @route("POST", f"{SHELF}/feedback", Access.CLIENT, response_model=bodies.Receipt, **fast)
+    async def feedback(shelf: Name, body: bodies.Feedback) -> Response:
+        """Report a click, or that a list was displayed. Later reports add to earlier ones."""
+        given = body.clicked
+        clicked = given if isinstance(given, list) else [] if given is None else [given]
+        report = clicked, body.seen, body.shown, body.earned
+        return await do(shelf, lambda s: s.record_feedback(str(body.ranking_id), *report))
+
+    @route("POST", f"{SHELF}/impressions", Access.CLIENT, response_model=bodies.Recorded)
+    async def record_impression(shelf: Name, body: bodies.Impression) -> Response:
+        """Report a list that another system showed. Feedback follows as usual."""
+        id = None if body.ranking_id is None else str(body.ranking_id)
+        context = _context(body.context)
+        return await do(
+            shelf,
+            lambda s: s.record_impression(id, body.user, body.items, context, body.variant),
+            key=id and f"r{id}",
+        )
+
+    @route("POST", f"{SHELF}/users/merge", Access.CLIENT, response_model=bodies.Receipt)
+    async def merge_users(shelf: Name, body: bodies.Merge) -> Response:
+        """At sign-in: the target gains what was learned of the source, and their open rankings."""
+        return await do(shelf, lambda s: s.merge_users(body.source, body.target))
+
+    @route("POST", f"{SHELF}/observations", Access.CLIENT, response_model=bodies.Receipt)
+    async def observe(shelf: Name, body: bodies.Observations) -> Response:
+        """Report rewards from 0 to 1, such as ratings."""
+        id = None if body.id is None else str(body.id)
+        context = _context(body.context).fields
+        return await do(
+            shelf, lambda s: s.observe(id, body.user, body.rewards, context), key=id and f"o{id}"
+        )
+
+
+def _context(given: Any) -> Context:
+    with as_refusal():
+        context = parse_context(given)
+        check_storable("context", context.fields)
+    return context

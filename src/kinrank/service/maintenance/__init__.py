@@ -1,0 +1,1 @@
+"""Work in the background: ending windows, pruning, and writing snapshots and models."""

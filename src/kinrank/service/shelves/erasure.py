@@ -1,0 +1,81 @@
+"""Erases users from a shelf's rows, at a cost that depends on those users alone.
+
+An event that the snapshot holds is deleted. A later one is still needed for replay to reach the
+same model, so it loses its ids and its context's text, and is deleted after the next snapshot. The
+users leave each replica's memory through an `erase` event, which names only their pseudonyms.
+"""
+
+import time
+from collections.abc import Iterable, Set
+from typing import Any, NamedTuple
+
+from kinrank.service.shelves import merges
+from kinrank.service.shelves.open_ranking import context_of, encode
+from kinrank.service.storage import files
+from kinrank.service.storage.event_log import ERASURE, Event, EventLog
+from kinrank.service.storage.pseudonyms import HIDDEN
+
+_USER_FIELDS = ("user", "source", "target")
+_NOT_FOR_REPLAY = ("context", "rules", "explanations", "skipped")
+
+
+class Erased(NamedTuple):
+    known: set[str]  # those of the given ids that the shelf had anything of
+    events: int
+
+
+def erase(log: EventLog, ids: Iterable[str]) -> Erased:
+    """Erase these users of a locked shelf, and all who were merged into them."""
+    families = {id: set(map(log.pseudonyms.user, merges.with_sources(log, id))) for id in ids}
+    users = set[str]().union(*families.values())
+    events = log.of_users(users)
+    rankings = [event.body["id"] for event in events.values() if event.kind == "rank"]
+    # Feedback that came after a merge is filed under the target.
+    log.look_up(keys := [f"r{id}" for id in rankings])
+    events |= {event.number: event for key in keys for event in log.history(key)}
+    known = files.delete_users(log, users)
+    known.update(user for event in events.values() for user in _users_of(log, event).values())
+    if not (known or events):
+        return Erased(set(), 0)
+    log.delete([number for number in events if number <= log.snapshot])
+    for event in (event for event in events.values() if event.number > log.snapshot):
+        log.scrub(event.number, *_scrubbed(log, event, users))
+    record(log, sorted(users), list(map(log.pseudonyms.ranking, rankings)))
+    log.flush()
+    return Erased({id for id, family in families.items() if family & known}, len(events))
+
+
+def record(log: EventLog, users: list[str], rankings: list[str]) -> None:
+    body = {"users": users, "rankings": rankings}
+    log.append(Event(log.head + 1, time.time(), "erase", body), ERASURE)
+
+
+def erased_after(log: EventLog, number: int) -> set[str]:
+    """The pseudonyms of the users who were erased after this event."""
+    later = (event for event in log.history(ERASURE) if event.number > number)
+    return {user for event in later for user in event.body["users"]}
+
+
+def is_scrubbed(event: Event) -> bool:
+    return any(type(event.body.get(field)) is dict for field in ("id", *_USER_FIELDS))
+
+
+def _users_of(log: EventLog, event: Event) -> dict[str, str]:
+    named = (field for field in _USER_FIELDS if event.body.get(field) is not None)
+    return {field: log.pseudonyms.user(event.body[field]) for field in named}
+
+
+def _scrubbed(log: EventLog, event: Event, erased: Set[str]) -> tuple[dict[str, Any], str | None]:
+    """The event's new body, and the user whose id it still holds: the target of a merge."""
+    body = {field: value for field, value in event.body.items() if field not in _NOT_FOR_REPLAY}
+    if "context" in event.body:
+        body["tokens"] = encode(context_of(event.body).tokens)
+    if "id" in body:
+        body["id"] = {HIDDEN: log.pseudonyms.ranking(body["id"])}
+    left = None
+    for field, user in _users_of(log, event).items():
+        if user in erased:
+            body[field] = {HIDDEN: user}
+        elif type(body[field]) is not dict:
+            left = user
+    return body, left

@@ -1,0 +1,88 @@
+"""A shelf's models: its own, and those of an experiment's variants.
+
+All have the same items, and all learn from every list, whichever of them made it.
+"""
+
+from collections.abc import Callable, Iterator
+
+from kinrank.core.feedback import Feedback, Receipt
+from kinrank.core.ranker_core import RankerCore
+from kinrank.service.errors import RefusedError
+from kinrank.service.shelves.open_ranking import NamedReceipt, OpenRanking, Report
+
+
+class Models:
+    """Each has a name that no other ever has, so that a receipt is used only with its own model."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, RankerCore] = {}
+        self.own_name = ""
+        self.own: RankerCore | None = None  # until the shelf has items
+
+    def __iter__(self) -> Iterator[RankerCore]:
+        return iter(self.by_name.values())
+
+    def required(self) -> RankerCore:
+        """The shelf's own model, for a request that cannot do without one."""
+        if self.own is None:
+            raise RefusedError(409, "the shelf has no items yet; PUT some to its /items")
+        return self.own
+
+    def add(self, name: str, model: RankerCore) -> None:
+        # Replicas learn alike, but must not repeat each other's draws.
+        model.reseed_ranking(None)
+        model.warns_of_context = False  # the service's own warning names the shelf
+        self.by_name[name] = model
+
+    def keep_only(self, name: str) -> None:
+        """Make one of them the shelf's own, and discard the rest."""
+        self.own_name, self.own = name, self.by_name[name]
+        self.by_name = {name: self.own}
+
+    def room_for_features(self) -> int:
+        rooms = (model.room_for_features() for model in self if model.uses_features)
+        return min(rooms, default=0)
+
+    def learn(
+        self,
+        ranking: OpenRanking,
+        report: Report,
+        feedback_of: Callable[[OpenRanking], Feedback] = OpenRanking.feedback,
+        is_foreign: bool = False,
+    ) -> None:
+        """Record a report, and have each model learn the list or correct what it learned before.
+
+        A foreign list may have items or slots that a model lacks.
+        """
+        before = feedback_of(ranking) if ranking.receipts else None
+        if report.shown is not None:
+            with_features = (model for model in self if model.uses_features)
+            ranking.rearrange(next(with_features, self.required()), report.shown)
+        ranking.record(report)
+        after = feedback_of(ranking)
+        earlier = {name: Receipt(decay, forecasts) for name, decay, forecasts in ranking.receipts}
+        receipts: list[NamedReceipt] = []
+        for name, model in self.by_name.items():
+            fitted: Callable[[Feedback], Feedback] = model.learnable if is_foreign else _whole
+            if before and name in earlier:
+                receipts.append(
+                    (name, *model.correct(earlier[name], fitted(before), fitted(after)))
+                )
+            elif receipt := model.learn(fitted(after)):
+                receipts.append((name, *receipt))
+        ranking.receipts = tuple(receipts)
+
+    def void_receipts(self, user: str, rankings: Callable[[str], list[OpenRanking]]) -> None:
+        """Call this before a user is learned from, since `max_users` may have dropped them.
+
+        A correction would subtract data that the model no longer has for them. Without its receipt,
+        a list is learned whole instead.
+        """
+        for name, model in self.by_name.items():
+            if model.learns_each_user and not model.knows_user(user):
+                for ranking in rankings(user):
+                    ranking.receipts = tuple(own for own in ranking.receipts if own[0] != name)
+
+
+def _whole(feedback: Feedback) -> Feedback:
+    return feedback

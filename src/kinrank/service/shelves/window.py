@@ -1,0 +1,58 @@
+"""A shelf's open rankings: those that still take feedback."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from kinrank.core.sharded import ShardedDict
+from kinrank.service.shelves.open_ranking import OpenRanking
+
+
+class Window:
+    """Rankings and users go by their pseudonyms. Iteration starts with the oldest ranking."""
+
+    def __init__(self) -> None:
+        self._by_id: ShardedDict[OpenRanking] = ShardedDict()
+        self._by_user: ShardedDict[dict[str, None]] = ShardedDict()  # their rankings' ids
+        self._queue: deque[OpenRanking] = deque()  # the voided ones stay until they are the oldest
+        self.get = self._by_id.get
+        self.newest = 0  # the number of the last ranking's event
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def __iter__(self) -> Iterator[OpenRanking]:
+        return (ranking for ranking in self._queue if self.get(ranking.id) is ranking)
+
+    def oldest(self) -> OpenRanking | None:
+        queue = self._queue
+        while queue and self.get(queue[0].id) is not queue[0]:
+            queue.popleft()
+        return queue[0] if queue else None
+
+    def of_user(self, user: str) -> list[OpenRanking]:
+        return [self._by_id[id] for id in self._by_user.get(user, ())]
+
+    def add(self, ranking: OpenRanking) -> None:
+        self._by_id[ranking.id], self.newest = ranking, ranking.number
+        self._queue.append(ranking)
+        self._file(ranking)
+
+    def close(self, ranking: OpenRanking) -> None:
+        del self._by_id[ranking.id]
+        if ranking.user is not None:
+            theirs = self._by_user[ranking.user]
+            del theirs[ranking.id]
+            if not theirs:
+                del self._by_user[ranking.user]
+
+    def hand_over(self, source: str, target: str) -> None:
+        for id in self._by_user.pop(source, ()):
+            self._by_id[id].user = target
+            self._file(self._by_id[id])
+
+    def _file(self, ranking: OpenRanking) -> None:
+        if ranking.user is not None:
+            theirs = self._by_user.get(ranking.user)
+            if theirs is None:
+                theirs = self._by_user[ranking.user] = {}
+            theirs[ranking.id] = None
