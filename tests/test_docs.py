@@ -24,11 +24,18 @@ EXAMPLES = [page for page in PAGES if blocks(page, "python") and page != GUIDE]
 
 
 @pytest.mark.parametrize("page", EXAMPLES, ids=lambda p: p.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run(page, tmp_path, monkeypatch, request):
     code = "\n".join(blocks(page, "python"))
+    if "KINRANK_DATA" in code:
+        monkeypatch.setenv("KINRANK_DATA", str(request.getfixturevalue("data").absolute()))
+    monkeypatch.chdir(tmp_path)
     assert re.search(r"^\s*assert ", code, re.M), "a page's examples must check a result"
-    exec(compile(code, page.name, "exec"), {})
+    names = {}
+    try:
+        exec(compile(code, page.name, "exec"), names)
+    finally:
+        for server in [value for value in names.values() if isinstance(value, subprocess.Popen)]:
+            server.kill()
 
 
 def test_the_guide_to_adding_a_policy_gives_one_that_saves_loads_and_is_served(tmp_path):
