@@ -1,6 +1,6 @@
 """The longest wait for /rank during erasures and snapshots, beside the time to save the model.
 
-One connection asks for lists without a pause. Another erases users, one and a hundred at a time, and
+One connection asks for lists without a pause. Another erases users, singly and by the hundred, and
 unknown ids, for as long as it takes for two snapshots to be written and the older one deleted.
 """
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-import polars as pl
 from fastapi import Path, Response
 
 from kinrank.inputs.ids import LONGEST_ID
+from kinrank.inputs.tables.item_table import table_of_rows
 from kinrank.service.errors import as_refusal
 from kinrank.service.http import bodies
 from kinrank.service.http.calls import SHELF, Calls, Name, check_storable
@@ -58,10 +58,4 @@ def _as_items(items: Any) -> Any:
     """Rows become a table, to be read as a file would be."""
     if isinstance(items, dict) or not any(isinstance(item, dict) for item in items):
         return items
-    rows = [item if isinstance(item, dict) else {"id": item} for item in items]
-    if len({name for row in rows for name in row}) * len(rows) > 10_000_000:
-        raise ValueError("items must share their fields")
-    try:
-        return pl.from_dicts(rows, strict=False, infer_schema_length=None)
-    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
-        raise ValueError(f"items do not form a table: {str(error).splitlines()[0]}") from None
+    return table_of_rows([item if isinstance(item, dict) else {"id": item} for item in items])

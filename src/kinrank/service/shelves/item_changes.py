@@ -13,10 +13,10 @@ from kinrank.core.settings import default_policy
 from kinrank.inputs.ids import Id
 from kinrank.inputs.items import Listing, parse_items
 from kinrank.inputs.tables.items import read_items
+from kinrank.inputs.warning import collecting
 from kinrank.policies.description import describe
 from kinrank.service.errors import NotReadyError, RefusedError, as_refusal
 from kinrank.service.shelves import item_events
-from kinrank.service.shelves.notices import noticing
 from kinrank.service.shelves.transaction import Answer, ShelfTransaction
 
 _FEATURELESS = (
@@ -57,7 +57,7 @@ class Addition:
         return _answer(transaction, notices)
 
     def _parse(self, key: tuple[object, ...], model: RankerCore | None, room: int) -> None:
-        with as_refusal(), noticing() as notices:
+        with as_refusal(), collecting() as notices:
             items = read_items(self._items, **self._columns) if self._columns else self._items
             listing = model.parse_items(items, room) if model else parse_items("items", items)
         self._read[key] = listing, notices
@@ -73,7 +73,7 @@ class Update:
     def __call__(self, transaction: ShelfTransaction) -> Answer:
         model, room = transaction.shelf.core, transaction.shelf.models.room_for_features()
         try:
-            with noticing() as notices:
+            with collecting() as notices:
                 update = model.plan_changes(self._changes, room)
                 if not self._embedded.issuperset(update.texts.values()):
                     self._embedded.update(update.texts.values())
