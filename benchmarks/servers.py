@@ -24,7 +24,9 @@ class Server:
         self._pool = urllib3.HTTPConnectionPool("127.0.0.1", port, maxsize=4, timeout=None)
 
     def call(self, method, route="", shelf="default", **body):
-        answer = self._pool.request(method, f"/v1/shelves/{shelf}{route}", json=body if method[0] == "P" else None)
+        answer = self._pool.request(
+            method, f"/v1/shelves/{shelf}{route}", json=body if method[0] == "P" else None
+        )
         if answer.status != 200:
             raise RuntimeError(answer.data)
         return answer.json()

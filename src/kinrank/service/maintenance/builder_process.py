@@ -61,7 +61,7 @@ class BuilderProcess:
                 [sys.executable, "-P", "-m", builder.__name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                start_new_session=True,  # or Ctrl-C would reach it before the server has finished
+                process_group=0,  # or Ctrl-C would reach it before the server has finished
             )
             # The URL goes through the pipe, since others can read a process's arguments.
             lines.insert(0, self._database.url.render_as_string(hide_password=False))

@@ -6,7 +6,7 @@ users leave each replica's memory through an `erase` event, which names only the
 """
 
 import time
-from collections.abc import Iterable, Set
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from kinrank.service.shelves import merges
@@ -24,8 +24,9 @@ class Erased(NamedTuple):
     events: int
 
 
-def erase(log: EventLog, ids: Iterable[str]) -> Erased:
+def erase(log: EventLog, ids: Sequence[str]) -> Erased:
     """Erase these users of a locked shelf, and all who were merged into them."""
+    log.look_up(map(merges.merge_key, ids))
     families = {id: set(map(log.pseudonyms.user, merges.with_sources(log, id))) for id in ids}
     users = set[str]().union(*families.values())
     events = log.of_users(users)

@@ -30,7 +30,6 @@ NOW = -math.inf
 class Operation:
     """Work that needs a transaction of its own, such as creating or deleting a shelf."""
 
-    shelf: str
     run: Callable[["ShelfStore"], Any]
     outcome: Any = None
 
@@ -42,6 +41,7 @@ class ShelfStore:
         self.has_deleted_rows = True  # which SQLite's write-ahead log may still hold
         self._versions: dict[str, Any] = {}  # of the live shelves, as last read
         self._due_at: dict[str, float] = {}  # when each next needs maintenance
+        self._last_batch = 0  # how many jobs it had
         self._connection: sa.Connection | None = None
         self._usable_since = time.monotonic()
 
@@ -66,6 +66,7 @@ class ShelfStore:
 
     def run(self, name: str, jobs: list[Job]) -> None:
         """Give each job its outcome, which stands only if this returns."""
+        self._last_batch = len(jobs)
         if shelf := self.shelves.get(name):
             shelf.changed_users.clear()
             for job in jobs:
@@ -83,7 +84,8 @@ class ShelfStore:
         with self.changing(name) as transaction:
             transaction.shelf.changed_users.clear()
             grace = min(GRACE, transaction.shelf.options.feedback_window)
-            due = upkeep.maintain(transaction, time.monotonic() - self._usable_since >= grace)
+            may_expire = time.monotonic() - self._usable_since >= grace
+            due = upkeep.maintain(transaction, may_expire, self._last_batch)
         self._due_at[name] = due.at
         self.has_deleted_rows |= due.has_erased
         return due

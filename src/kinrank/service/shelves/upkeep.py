@@ -9,7 +9,8 @@ from kinrank.service.shelves.transaction import ShelfTransaction
 SNAPSHOT_EVENTS = 50_000  # at least this many between snapshots, and more for a larger shelf
 SNAPSHOT_SECONDS = 3600.0
 PRESSING_SECONDS = 60.0  # the same, while it holds an erased user's data or a replaced model
-MOST_EXPIRING = 200  # in one transaction, so that requests are not held up
+STEP = 100  # rankings expired, or events pruned, in one transaction, which requests wait for
+STEP_PER_JOB = 4  # steps take turns with batches of jobs, and must keep up with large ones
 
 
 class Due(NamedTuple):
@@ -19,21 +20,22 @@ class Due(NamedTuple):
     snapshot_of: int | None  # the shelf's id, if it needs a snapshot
 
 
-def maintain(transaction: ShelfTransaction, may_expire: bool) -> Due:
-    """Do one short step of whatever is due."""
+def maintain(transaction: ShelfTransaction, may_expire: bool, batch: int) -> Due:
+    """Do one short step of whatever is due. `batch` is the size of the latest batch of jobs."""
+    step = max(STEP, STEP_PER_JOB * batch)
     shelf, log, now = transaction.shelf, transaction.log, transaction.now
     window, retention = shelf.options.feedback_window, shelf.options.retention
-    oldest = itertools.islice(shelf.open, MOST_EXPIRING * may_expire)
+    oldest = itertools.islice(shelf.open, step * may_expire)
     if count := sum(1 for _ in itertools.takewhile(lambda r: r.time + window <= now, oldest)):
         transaction.record("expire", {"count": count})
     first_open = ranking.time if (ranking := shelf.open.oldest()) else math.inf
     # An open ranking's events are kept whatever their age.
-    first_kept = log.prune(min(now - retention, first_open))
+    first_kept = log.prune(min(now - retention, first_open), step)
     prune_at = first_kept + retention if first_kept < first_open else math.inf
     snapshot_at = max(_snapshot_due_at(transaction), log.writer_until)
     is_due = snapshot_at <= now
     has_erased = log.prune_erasures()
-    has_more = has_erased or count == MOST_EXPIRING or prune_at == -math.inf
+    has_more = has_erased or count == step or prune_at == -math.inf
     at = min(first_open + window, prune_at, now + 1 if is_due else snapshot_at)
     return Due(at, has_more, has_erased, shelf.id if is_due else None)
 

@@ -1,18 +1,21 @@
 """The one thread that runs requests' jobs on the shelves and the database.
 
 The event loop gathers jobs into a batch while the thread runs the batch before. A shelf's jobs in
-one batch share a transaction, so that many requests pay for one commit. Whatever is slow, such as
-loading a shelf or compiling a policy, is done on other threads, while the jobs that need it wait.
+one batch share a transaction, so that many requests pay for one commit. Operations take turns with
+the batches, so a request waits for one of them at most. Whatever is slow, such as loading a shelf
+or compiling a policy, is done on other threads, while the jobs that need it wait.
 """
 
 import asyncio
 import functools
 import itertools
 import logging
+import operator
 import queue
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
@@ -41,6 +44,8 @@ class Worker:
         self.is_down = False  # from a failure of the database until `probe` reaches it again
         self._queue: queue.SimpleQueue[list[Waiting] | None] = queue.SimpleQueue()
         self._gathered: list[Waiting] = []  # the jobs of the next batch
+        self._operations: deque[Waiting] = deque()
+        self._has_operated = False  # whether the last turn went to an operation
         self._busy = False  # whether a batch is running or scheduled; only one is at a time
         self._finished = threading.Event()
         self._failed_at = -RECOVERY
@@ -78,7 +83,7 @@ class Worker:
 
     async def operate(self, run: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function with the store and these arguments, on the worker's thread."""
-        return await self.do(Operation("", lambda store: run(store, *arguments)))
+        return await self.do(Operation(lambda store: run(store, *arguments)))
 
     async def probe(self) -> None:
         """Try the database again. It is another thread that waits, so requests get 503 at once."""
@@ -93,7 +98,7 @@ class Worker:
 
     def _submit(self, job: Job | Operation) -> "asyncio.Future[Any]":
         done = self._loop.create_future()
-        self._gathered.append((job, done))
+        (self._gathered if type(job) is Job else self._operations).append((job, done))
         self._schedule()
         return done
 
@@ -105,7 +110,7 @@ class Worker:
         return asyncio.shield(self._preparing[need.key])
 
     def _schedule(self) -> None:
-        if self._gathered and not self._busy:
+        if not self._busy and (self._gathered or self._operations):
             self._busy = True
             self._loop.call_soon(self._linger, LINGER)
 
@@ -121,7 +126,11 @@ class Worker:
 
         If both threads ran at once, they would lose more time to switching the GIL than they gain.
         """
-        batch, self._gathered = self._gathered[:MOST_TOGETHER], self._gathered[MOST_TOGETHER:]
+        self._has_operated = bool(self._operations) and not (self._has_operated and self._gathered)
+        if self._has_operated:
+            batch = [self._operations.popleft()]
+        else:
+            batch, self._gathered = self._gathered[:MOST_TOGETHER], self._gathered[MOST_TOGETHER:]
         self._finished.clear()
         self._queue.put(batch)
         self._finished.wait(TURN)
@@ -129,20 +138,21 @@ class Worker:
     def _work(self) -> None:
         """The thread's loop, until `stop` puts None in the queue."""
         while (batch := self._queue.get()) is not None:
-            self._run_all(sorted((job for job, _ in batch), key=lambda job: job.shelf))
+            self._run_all([job for job, _ in batch])
             self._loop.call_soon_threadsafe(self._answer, batch)
             self._finished.set()
             del batch  # or it would be kept, with its bodies, until the next
         self.store.disconnect()
 
-    def _run_all(self, jobs: list[Job | Operation]) -> None:
-        """Consecutive jobs of one shelf share a transaction, and each operation has its own."""
-        for (shelf, kind), group in itertools.groupby(jobs, lambda job: (job.shelf, type(job))):
-            together: list[Any] = list(group)
-            if kind is Operation:
-                for operation in together:
-                    operation.outcome = self._run(functools.partial(operation.run, self.store))
-            elif failure := self._run(functools.partial(self.store.run, shelf, together)):
+    def _run_all(self, jobs: list[Any]) -> None:
+        """One operation, or jobs, of which each shelf's share a transaction."""
+        if isinstance(first := jobs[0], Operation):
+            first.outcome = self._run(functools.partial(first.run, self.store))
+            return
+        by_shelf = operator.attrgetter("shelf")
+        for shelf, group in itertools.groupby(sorted(jobs, key=by_shelf), by_shelf):
+            together = list(group)
+            if failure := self._run(functools.partial(self.store.run, shelf, together)):
                 for job in together:
                     job.outcome = failure
 

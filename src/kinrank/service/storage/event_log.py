@@ -132,7 +132,7 @@ class EventLog:
         self.delete(due)
         return bool(due)
 
-    def prune(self, before: float) -> float:
+    def prune(self, before: float, most: int) -> float:
         """Delete some of the old events that the snapshot holds.
 
         Returns the time of the oldest that is left, −∞ if more may be due, or ∞ if there is none.
@@ -142,7 +142,7 @@ class EventLog:
         first = self.connection.execute(oldest.limit(1)).first()
         if first is None or first.time >= before:
             return math.inf if first is None else float(first.time)
-        rows = self.connection.execute(oldest.limit(MOST_DELETED))
+        rows = self.connection.execute(oldest.limit(most))
         self.delete([row.number for row in rows if row.time < before])
         return -math.inf
 

@@ -16,7 +16,7 @@ from kinrank.inputs.ids import Id
 from kinrank.service.storage.event_log import EventLog, pages
 from kinrank.service.storage.schema import files, users
 
-PART_BYTES = 256_000
+PART_BYTES = 128_000
 SCHEMA_1_FILE = 0  # the snapshot of a database of schema 1, which holds users' ids
 
 

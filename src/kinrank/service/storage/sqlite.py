@@ -11,7 +11,12 @@ import sqlalchemy as sa
 from kinrank.persistence.atomic_write import replacing
 
 _ALWAYS = ("secure_delete=ON",)
-_SERVING = ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=67108864")
+_SERVING = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "journal_size_limit=67108864",
+    "wal_autocheckpoint=500",  # pages; a request may have to wait while so many are copied
+)
 
 
 @contextlib.contextmanager
