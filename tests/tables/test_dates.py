@@ -79,3 +79,10 @@ def test_a_date_in_a_later_batch_settles_the_order(monkeypatch, later, month, da
 def test_a_doubtful_date_is_refused(cells, message):
     with pytest.raises(ValueError, match=f"row 2, column 'timestamp': {message}"):
         instants(*cells)
+
+
+@pytest.mark.parametrize(("other", "first"), [("45322.75", "2024-01-13"), ("7", "1970-01-01")])
+def test_a_column_of_a_spreadsheets_day_numbers_gives_their_dates(write, other, first):
+    path = write(f"position,item,clicked,timestamp\n1,a,0,45304.5\n1,b,0,{other}\n")
+    times = read_log(path).to_polars().sort("item")["timestamp"]
+    assert str(times[0].date()) == first

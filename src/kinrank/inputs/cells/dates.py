@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cached_property
 
 import polars as pl
 import pyarrow as pa
@@ -23,8 +24,34 @@ _PARTS = (
 _EITHER_ORDER = r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/][0-9]{4}\b"
 _DAY_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
+# The years 2000 to 2099 as a spreadsheet numbers its days, and the number of 1 January 1970.
+_SERIALS, _SERIAL_OF_1970 = (36_526, 73_051), 25_569
 
-def day_comes_first(batches: Iterable[Column]) -> bool | None:
+
+class Habits:
+    """How a column writes its dates. To tell may take all of its cells, so it is done on demand."""
+
+    def __init__(
+        self, batches: Callable[[], Iterable[Column]], usually_day_first: bool | None
+    ) -> None:
+        self._batches, self._usually_day_first = batches, usually_day_first
+
+    @cached_property
+    def day_first(self) -> bool | None:
+        found = _day_comes_first(self._batches())
+        return self._usually_day_first if found is None else found
+
+    @cached_property
+    def serials(self) -> bool:
+        return all(_are_serials(column.values) for column in self._batches())
+
+
+def _are_serials(cells: pl.Series) -> bool:
+    numbers = cells.drop_nulls().cast(pl.Float64, strict=False)
+    return bool(numbers.is_between(*_SERIALS).fill_null(False).all())
+
+
+def _day_comes_first(batches: Iterable[Column]) -> bool | None:
     """Whether 01/02/2024 is in February, as the first unambiguous date shows. None if none does."""
     for column in batches:
         pairs = column.values.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int8)
@@ -34,28 +61,30 @@ def day_comes_first(batches: Iterable[Column]) -> bool | None:
     return None
 
 
-def to_instants(column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
-    """Parse the cells. `day_first` may read the whole column, so it is called only if needed."""
+def to_instants(column: Column, habits: Habits) -> pl.Series:
     column.refuse_empty()
     values = column.values
     if isinstance(values.dtype, pl.Datetime) or values.dtype == pl.Date:
         return values.cast(INSTANT)
     if values.dtype.is_numeric():
-        return _since_1970(column, values)
+        return _from_numbers(column, values, habits)
     text = column.text("dates and times")
     for number in (pl.Int64, pl.Float64):
         if not any(part.cast(number, strict=False).has_nulls() for part in (text[:1], text)):
-            return _since_1970(column, text.cast(number))
+            return _from_numbers(column, text.cast(number), habits)
     # Arrow parses a batch of plain ISO 8601 many times as fast as `_parse` does.
     for zone in ("UTC", None):
         with suppress(pa.ArrowInvalid):
             # Try one cell first, since a cast that fails on every cell is slow.
             text[:1].to_arrow().cast(pa.timestamp("us", zone))
             return pl.Series(text.to_arrow().cast(pa.timestamp("us", zone))).cast(INSTANT)
-    return _parse(column, text, day_first)
+    return _parse(column, text, habits)
 
 
-def _since_1970(column: Column, numbers: pl.Series) -> pl.Series:
+def _from_numbers(column: Column, numbers: pl.Series, habits: Habits) -> pl.Series:
+    if _are_serials(numbers) and habits.serials:
+        millis = (numbers.cast(pl.Float64) - _SERIAL_OF_1970) * 86_400_000
+        return (millis.round().cast(pl.Int64) * 1_000).cast(INSTANT)
     size = numbers.cast(pl.Float64).abs()
     column.refuse(~(size < 9e18), f"is not a time. {_FIX}")
     whole = numbers.dtype.is_integer()
@@ -70,19 +99,19 @@ def _since_1970(column: Column, numbers: pl.Series) -> pl.Series:
     return pl.select(micros.round().cast(pl.Int64).cast(INSTANT)).to_series()
 
 
-def _parse(column: Column, text: pl.Series, day_first: Callable[[], bool | None]) -> pl.Series:
+def _parse(column: Column, text: pl.Series, habits: Habits) -> pl.Series:
     parts = text.str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
     days: dict[str, date | None] = {}
     for day in parts["day"].drop_nulls().unique(maintain_order=True):
         numeric = "%d %m %Y"
         if pair := re.match(_EITHER_ORDER, day):
-            if day_first() is None and int(pair[1]) != int(pair[2]):
+            if habits.day_first is None and int(pair[1]) != int(pair[2]):
                 column.refuse(
                     parts["day"] == day,
                     f"is ambiguous: no date in the column shows whether days or months come "
                     f"first. {_FIX}",
                 )
-            numeric = "%d %m %Y" if day_first() else "%m %d %Y"
+            numeric = "%d %m %Y" if habits.day_first else "%m %d %Y"
         days[day] = _day(day, (numeric, *_DAY_FORMATS))
         if days[day] is None:
             break

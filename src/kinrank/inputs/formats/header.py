@@ -12,7 +12,7 @@ HEAD_ROWS = 50
 MAX_COLUMNS = 16_384
 
 # RecBole writes each column's type after its name, as in `user_id:token`.
-_TYPED = re.compile(r"(.+):(token|float)(_seq)?")
+_TYPED = re.compile(r"(.+):(token|float)(_seq)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+.,\d]*")
 
 
@@ -35,6 +35,9 @@ def find_header(
     """
     if given:
         names = tuple(name or "" for name in given)
+        filled = [row for row in rows if any(cell.strip() for cell in row)]
+        if filled and all(len(row) == len(names) + 1 and not row[-1].strip() for row in filled):
+            names += ("",)  # Each row ends with a separator.
         full = sum(map(bool, names))
         first = next((n for n, row in enumerate(rows) if _is_full(row, len(names))), None)
         repeated = first is not None and _echoes(rows[first], names, wanted) == full
@@ -61,10 +64,10 @@ def find_header(
 
 
 def _untyped(cells: Sequence[str], groups: list[set[str]]) -> tuple[str, ...]:
-    """The names without their types, if all have one and the caller asks for none with it."""
-    typed = all(_TYPED.fullmatch(cell.strip()) for cell in cells if cell.strip())
-    if typed and all(group.isdisjoint(map(fold, cells)) for group in groups):
-        return tuple(cell.rpartition(":")[0] for cell in cells)
+    """The names without their types, if most have one and the caller asks for none with it."""
+    plain = {cell: match[1] for cell in cells if (match := _TYPED.fullmatch(cell.strip()))}
+    if 2 * len(plain) > len(cells) and all(group.isdisjoint(map(fold, plain)) for group in groups):
+        return tuple(plain.get(cell, cell) for cell in cells)
     return tuple(cells)
 
 

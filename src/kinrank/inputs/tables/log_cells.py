@@ -1,10 +1,8 @@
 """The columns of a click log, and the conversion of their cells."""
 
-from collections.abc import Callable
-
 import polars as pl
 
-from kinrank.inputs.cells.dates import INSTANT, to_instants
+from kinrank.inputs.cells.dates import INSTANT, Habits, to_instants
 from kinrank.inputs.cells.numbers import to_numbers
 from kinrank.inputs.cells.values import to_booleans, to_ids
 from kinrank.inputs.formats.source import Column, Wanted
@@ -31,7 +29,7 @@ LOG_COLUMNS: Wanted = {name: [name] for name in SCHEMA} | {
 }
 
 
-def converted(name: str, column: Column, day_first: Callable[[], bool | None]) -> pl.Series:
+def converted(name: str, column: Column, dates: Habits) -> pl.Series:
     """The cells of a column of `CORE_SCHEMA`. A position may still count from 0."""
     if name in ID_COLUMNS:
         if name != "user":
@@ -40,7 +38,7 @@ def converted(name: str, column: Column, day_first: Callable[[], bool | None]) -
     if name in ("clicked", "seen"):
         return to_booleans(column)
     if name == "timestamp":
-        return to_instants(column, day_first)
+        return to_instants(column, dates)
     return to_positions(column, least=0) if name == "position" else _propensities(column)
 
 

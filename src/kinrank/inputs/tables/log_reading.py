@@ -1,14 +1,13 @@
 """One reading of a click log: its cells are converted, and then what needs all its rows is done."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from kinrank.inputs.cells.contexts import to_contexts
-from kinrank.inputs.cells.dates import day_comes_first
+from kinrank.inputs.cells.dates import Habits
 from kinrank.inputs.cells.values import to_ids
 from kinrank.inputs.formats.source import listed
 from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
@@ -36,7 +35,7 @@ class LogReading:
         self._origin = layout.clicks or layout  # That of the clicks.
         # A join or a window leaves the rows in any order.
         self.keeps_order = not layout.joins_clicks and layout.positions != ROW_ORDER
-        self._day_first = cache(self._find_day_first)
+        self._dates = _date_habits(layout)
         self._has_zero = False
         self._click_keys: dict[str, None] = {}
 
@@ -57,9 +56,7 @@ class LogReading:
     def _shown(self, batch: Batch) -> pl.DataFrame:
         as_is = {"position"} if self._layout.positions == ROW_ORDER else set()
         cells = {
-            name: batch[name].values
-            if name in as_is
-            else converted(name, batch[name], self._day_first)
+            name: batch[name].values if name in as_is else converted(name, batch[name], self._dates)
             for name in CORE_SCHEMA
             if name in batch
         }
@@ -80,13 +77,6 @@ class LogReading:
         return clicks.cast(pl.String).with_columns(
             earned=earned.get(EARNED, pl.lit(None, pl.Float64))
         )
-
-    def _find_day_first(self) -> bool | None:
-        source, numbers = self._layout.source, self._layout.numbers
-        found = day_comes_first(column for (column,) in source.batches([numbers["timestamp"]]))
-        marked = ITEMS in numbers and "clicked" not in numbers and not self._layout.joins_clicks
-        # MIND puts the month first, and a part of it may have no date that shows this.
-        return False if found is None and marked and is_mind(source) else found
 
     def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str:
         """The SQL for the finished rows, from those of `frames` in the view `staged`."""
@@ -175,6 +165,16 @@ class LogReading:
                 ids = batch["ranking_id"]
                 ids.refuse(to_ids(ids).cast(pl.String) == ranking_id, problem)
         raise ValueError(f"{self._layout.source.name}: the ranking {ranking_id!r} {problem}")
+
+
+def _date_habits(layout: Layout) -> Habits:
+    source, numbers = layout.source, layout.numbers
+    marked = ITEMS in numbers and "clicked" not in numbers and not layout.joins_clicks
+    # MIND puts the month first, and a part of it may have no date that shows this.
+    return Habits(
+        lambda: (column for (column,) in source.batches([numbers["timestamp"]])),
+        usually_day_first=False if marked and is_mind(source) else None,
+    )
 
 
 def _count(database: duckdb.DuckDBPyConnection, rows: str) -> int:

@@ -144,8 +144,11 @@ def _clicks(log: Log, threshold: float | None) -> Likes:
 
 def _chosen(events: Column) -> pl.Series:
     """Which events are something that the user did. It warns if those are of several kinds."""
-    chosen = ~are_impressions(kinds_of(events))
-    kinds = events.values.filter(chosen).cast(pl.String).drop_nulls().unique().sort()
+    plain = kinds_of(events)
+    chosen = ~are_impressions(plain)
+    kinds = (
+        events.values.filter(chosen & plain.is_first_distinct()).cast(pl.String).drop_nulls().sort()
+    )
     if len(kinds) > 1:
         warn(
             f"{events.source.name}: the events {listed(kinds.to_list())} all count as likes. "

@@ -17,10 +17,11 @@ _VIEW = "^view(ed)?$"
 
 
 def kinds_of(column: Column) -> pl.Series:
-    """The events' names, whatever their case, spaces, hyphens and underscores."""
+    """The events' names, whatever their case, spaces and punctuation."""
     text = column.text("the names of events").fill_null("")
     distinct = text.unique()
-    return text.replace(distinct, distinct.str.to_lowercase().str.replace_all(r"[\s_-]", ""))
+    plain = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]", "")
+    return text.replace(distinct, plain)
 
 
 def are_impressions(kinds: pl.Series) -> pl.Series:

@@ -38,14 +38,18 @@ _OTHER_WAYS = {
 def open_table(source: object, wanted: Wanted, nested: str | None, options: FileOptions) -> Source:
     """`open_source`, which also names the columns of MIND's behaviors.tsv."""
     table = open_source(source, wanted, nested, options)
-    if table.header_in_doubt and is_mind(table) and re.match(MARKED, table.headers[-1]):
+    if table.header_in_doubt and is_mind(table) and re.match(MARKED, table.headers[len(_MIND) - 1]):
         return open_source(source, wanted, nested, FileOptions(_MIND).over(options))
     return table
 
 
 def is_mind(table: Source) -> bool:
     """Whether the table has the shape of MIND's behaviors.tsv."""
-    return table.separator == "\t" and len(table.headers) == len(_MIND)
+    return (
+        bool(table.separator)
+        and len(table.headers) >= len(_MIND)
+        and not any(table.headers[len(_MIND) :])
+    )
 
 
 def lists_column(table: Source, wanted: Wanted) -> int | None:
