@@ -12,7 +12,7 @@ from kinrank.inputs.cells.contexts import unpacked
 from kinrank.inputs.formats.header import column_names, renamed
 from kinrank.inputs.formats.options import FileOptions, Names
 from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
-from kinrank.inputs.tables.layouts.layout import Layout
+from kinrank.inputs.tables.layouts.layout import ROW_ORDER, Layout
 from kinrank.inputs.tables.layouts.recognition import (
     LAYOUT_COLUMNS,
     clicks_layout,
@@ -99,7 +99,8 @@ class Log:
         `rules`, `variant` or `open` if that column is empty in the whole log.
         """
         reading = LogReading(self._layout, tell, as_learned or self._opened is not None)
-        return map(_with_one_request, _whole_rankings(self._ordered(reading), rows))
+        frames = map(_with_one_request, _whole_rankings(self._ordered(reading), rows))
+        return map(_numbered, frames) if self._layout.positions == ROW_ORDER else frames
 
     def _ordered(self, reading: LogReading) -> Iterator[pl.DataFrame]:
         with closing(in_order(reading)) as frames:
@@ -199,6 +200,13 @@ def read_log(
     table = open_table(source, wanted, CONTEXT if has_context else None, options)
     apart = None if clicks is None else clicks_layout(clicks, columns or {}, options)
     return Log(find_layout(table, columns or {}, named if has_context else None, positions, apart))
+
+
+def _numbered(frame: pl.DataFrame) -> pl.DataFrame:
+    """Count each ranking's rows from 1, as their positions."""
+    row = pl.int_range(pl.len())
+    top = pl.when("first").then(row).forward_fill()
+    return frame.with_columns(position=(row - top + 1).cast(pl.Int16))
 
 
 def _with_one_request(frame: pl.DataFrame) -> pl.DataFrame:

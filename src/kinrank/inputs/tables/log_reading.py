@@ -33,8 +33,9 @@ class LogReading:
         self.shelf = ShelfCells(layout.names(), guessed, tell)
         self.tally = Tally()
         self._origin = layout.clicks or layout  # That of the clicks.
-        # A join or a window leaves the rows in any order.
-        self.keeps_order = not layout.joins_clicks and layout.positions != ROW_ORDER
+        self.joins = layout.joins_clicks
+        # Rising positions limit a ranking's length, but the numbers of rows do not.
+        self.may_be_ordered = not self.joins and layout.positions != ROW_ORDER
         self._dates = _date_habits(layout)
         self._has_zero = False
         self._click_keys: dict[str, None] = {}
@@ -81,9 +82,6 @@ class LogReading:
     def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str:
         """The SQL for the finished rows, from those of `frames` in the view `staged`."""
         rows = "FROM staged"
-        if self._layout.positions == ROW_ORDER:
-            place = "row_number() OVER (PARTITION BY ranking_id ORDER BY position)"
-            rows = f"SELECT * REPLACE ({place} AS position) FROM ({rows})"
         if self._click_keys:
             rows = self._with_clicks(database, folder, rows)
         if self._layout.positions == FROM_0 or (self._has_zero and self._counts_from_0(database)):

@@ -34,7 +34,8 @@ Refuse = Callable[[str, str], None]
 class Rows(Protocol):
     """The rows of a log, and what is left to do to them once all are known."""
 
-    keeps_order: bool  # Whether `finished` does.
+    joins: bool  # Whether `finished` may join them with other rows.
+    may_be_ordered: bool  # Whether to look for an order that makes sorting needless.
 
     def frames(self, folder: Path) -> Iterable[pl.DataFrame]: ...
 
@@ -52,7 +53,7 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as name:
             folder = Path(name)
             screen = Screen(folder)
-            row_bytes, ordered = _stage(rows.frames(folder), folder, screen, rows.keeps_order)
+            row_bytes, ordered = _stage(rows.frames(folder), folder, screen, rows.may_be_ordered)
             if not row_bytes:
                 return
             memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
@@ -65,8 +66,8 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
                 if uneven:
                     _check_rankings(database, staged.columns, rows.refuse)
                 log = database.sql(rows.finished(database, folder))
-                if not rows.keeps_order:
-                    # The sort needs all of the memory, so a join or a window must end before it.
+                if rows.joins:
+                    # The sort needs all of the memory, so a join must end before it.
                     log.write_parquet(str(folder / "finished"), compression="lz4")
                     log = staged_files(database, folder, "finished")
                 log.create_view("log")

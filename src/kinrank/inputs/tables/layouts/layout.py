@@ -90,7 +90,7 @@ class Layout:
 
     def _completed(self, batch: Batch) -> Batch:
         item = batch["item"]
-        # The rows' numbers have the right order, and become positions once all rows are known.
+        # The rows' numbers have the right order, and become positions once the rows are sorted.
         blanks = {
             "position": item.records,
             "clicked": pl.zeros(len(item.values), pl.Boolean, eager=True),

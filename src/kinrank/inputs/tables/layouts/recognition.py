@@ -76,6 +76,10 @@ def find_layout(
     """`context` lists the columns named as context, or is None to take no context at all."""
     if positions not in (None, ROW_ORDER, FROM_0):
         raise ValueError(f'positions must be "{ROW_ORDER}" or "{FROM_0}", not {shown(positions)}.')
+    if positions == ROW_ORDER and clicks and "item" not in clicks.numbers:
+        raise ValueError(
+            f"{clicks.source.name} needs a column 'item', since the log has no positions to match."
+        )
     wanted = dict(renamed(LAYOUT_COLUMNS, columns))
     mapped = [ours for ours, theirs in columns.items() if theirs is not None]
     if clicks and EARNED in clicks.numbers:
