@@ -138,6 +138,7 @@ def test_wide_decimals_are_read_and_lists_of_them_skipped(tmp_path):
         (b"ann,x,007,4.5\nbob,y,7,2\n", {"names": ["user", None, "item", "rating"]}),
         (b"\xef\xbb\xbfann::007::4.5\r\n\r\nbob::7::2\r\n", {"names": NAMES}),
         (TEXT.replace(b"user", b"User ID"), {"names": NAMES}),
+        (b"ann,007,4.5,\nbob,7,2,\n", {"names": NAMES}),
         (TEXT.replace(b",", b" "), {"separator": " "}),
         (TEXT.replace(b",", b"\t"), {"separator": r"\t"}),
         (TEXT.replace(b",", b"~|~"), {"separator": "~|~"}),
@@ -148,7 +149,7 @@ def test_wide_decimals_are_read_and_lists_of_them_skipped(tmp_path):
         (gzip.compress(TEXT.decode().encode("utf-16"), mtime=0), {"encoding": "utf-16"}),
         (TABLE.write_ndjson().encode("utf-16"), {"encoding": "utf-16"}),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_names_separator_and_encoding_describe_a_file(write, content, options):
     assert read_ratings(write(content), **options).frame.rows() == ROWS

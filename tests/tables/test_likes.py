@@ -69,6 +69,8 @@ def test_counts_are_not_taken_for_stars(write):
         likes_learned(write(PLAYS), [51, 52], columns={"rating": "weight"})
     assert likes_learned(CASES / "play-counts.csv", ["a", "b", "c"], threshold=0) == 6
     assert svd_features(write(PLAYS)).ids == (51, 52)
+    for names in (None, ["user", "item", "rating"]):
+        assert likes_learned(write(PLAYS), [51, 52], threshold=50, names=names) == 2
 
 
 def test_points_out_of_a_hundred_are_still_ratings():

@@ -31,17 +31,17 @@ def find_header(
 
     Going by names is safer than going by the rows' widths, as CSV sniffers do: they take the
     header and the rows above a ragged line for a title, and drop them. With `given` names, the
-    data start at the top, unless a row there spells out those names.
+    data start at the top, unless the row there is plainly a header for those names.
     """
     if given:
         names = tuple(name or "" for name in given)
         filled = [row for row in rows if any(cell.strip() for cell in row)]
         if filled and all(len(row) == len(names) + 1 and not row[-1].strip() for row in filled):
             names += ("",)  # Each row ends with a separator.
-        full = sum(map(bool, names))
-        first = next((n for n, row in enumerate(rows) if _is_full(row, len(names))), None)
-        repeated = first is not None and _echoes(rows[first], names, wanted) == full
-        return Header(0, names, (first or 0) + 1 if repeated else 0, present=True)
+        full = [row for row in filled if len(row) == len(names)]
+        echoes = _echoes(full[0], names, wanted) if full else 0
+        is_header = echoes == sum(map(bool, names)) or (echoes and _words_above_numbers(full))
+        return Header(0, names, rows.index(full[0]) + 1 if is_header else 0, present=True)
     groups = [{fold(name) for name in names} for names in wanted.values()]
     best, best_score, fullest = 0, (0, False, 0), 0
     for number, row in enumerate(rows):
@@ -71,8 +71,11 @@ def _untyped(cells: Sequence[str], groups: list[set[str]]) -> tuple[str, ...]:
     return tuple(cells)
 
 
-def _is_full(row: Sequence[str], width: int) -> bool:
-    return len(row) == width and any(cell.strip() for cell in row)
+def _words_above_numbers(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of these equally long rows has no number, and tops a column of numbers."""
+    top, *rest = ([bool(cell.strip() and _NUMBER.fullmatch(cell)) for cell in row] for row in rows)
+    columns = zip(rows[0], zip(*rest, strict=True), strict=False)
+    return not any(top) and any(word.strip() and all(numeric) for word, numeric in columns)
 
 
 def _echoes(row: Sequence[str], names: Sequence[str], wanted: Wanted) -> int:
@@ -95,11 +98,7 @@ def check_names(name: str, rows: Sequence[Sequence[str]], header: Header, wanted
         )
     if header.end or len(full) < 2:
         return
-    numeric = [[bool(cell.strip() and _NUMBER.fullmatch(cell)) for cell in row] for row in full]
-    words_above_numbers = not any(numeric[0]) and any(
-        full[0][n].strip() and all(row[n] for row in numeric[1:]) for n in range(width)
-    )
-    if words_above_numbers or _echoes(full[0], header.names, wanted):
+    if _words_above_numbers(full) or _echoes(full[0], header.names, wanted):
         warn(
             f"{name}: the first row is read as data, since names is given, but it looks like a "
             f"header: {listed(full[0])}. If it is one, leave names out, and use its own names."

@@ -31,6 +31,7 @@ MOST_GRADES = 21  # on a scale of ratings
 _VERDICT = r"(?i)^(-?[0-9]{1,2}([.,][0-9])?|true|false|yes|no)$"
 _VERDICT_HEADER = re.compile("rating|score|stars|grade", re.IGNORECASE)
 
+_COUNTS = ("plays", "play_count", "count", "weight", "quantity")
 _PERSON = [*RATING_COLUMNS["user"], "id"]
 LIKE_COLUMNS: Wanted = {
     **RATING_COLUMNS,
@@ -85,6 +86,11 @@ def _likes_in(
     if not table.has_header and len(table.headers) == 2:
         table.require(*wanted["user"], fix="")
     has_ratings = columns.get("rating") or table.find(*wanted["rating"]) is not None
+    if threshold is not None and not has_ratings and "rating" not in columns:
+        # A threshold asks for a column of numbers, and counts go by other names than ratings do.
+        counts = table.find(*_COUNTS)
+        if counts is not None:
+            has_ratings, columns = True, {**columns, "rating": table.headers[counts]}
     if not table.has_header or (has_ratings and not columns.get("clicked")):
         ratings = read_ratings(table, columns=columns)
         threshold = default_threshold(ratings) if threshold is None else threshold
