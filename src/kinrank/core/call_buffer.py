@@ -18,6 +18,7 @@ from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import direct, kernel
 from kinrank.kernels.compiler.memory import tail
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.visit import Visit
 
 # In place of the number of slots displayed, these say that a round is not a list's clicks.
 ALL_OBSERVED = -1  # every item was looked at
@@ -25,6 +26,9 @@ CORRECTION = -2  # the rewards are differences, and `observations` has the expos
 
 _HEADER = 2  # words before a round's columns: its length, and how many slots were displayed
 _MOST_KEPT = 1000  # layouts of longer lists are made anew each time, so that memory stays bounded
+
+# An assignment would go through the struct's checks, and take five times as long.
+_set_token_count = vars(Visit)["token_count"].fset
 
 
 class _Layouts(dict[int, struct.Struct]):
@@ -59,7 +63,7 @@ class CallBuffer:
         if self._has_base_ranks:
             self._visit.has_base_ranks = self._has_base_ranks = False
         self._tokens[: len(tokens)] = tokens
-        self._visit.token_count = len(tokens) // TOKEN.size
+        _set_token_count(self._visit, len(tokens) // TOKEN.size)
 
     def write_base_ranks(self, ranks: Sequence[float] | Floats) -> None:
         """Set these until the next `write_context`: by position, or for learning by slot."""

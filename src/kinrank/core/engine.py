@@ -9,7 +9,7 @@ from numpy.random import Generator
 from kinrank.core.click_models import keep_examined
 from kinrank.core.settings import Settings
 from kinrank.inputs import checks
-from kinrank.kernels.arrays import Flags, Floats, Ints, grown
+from kinrank.kernels.arrays import Flags, Floats, Ints, fill, grown
 from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import padded
@@ -17,7 +17,7 @@ from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Visit
-from kinrank.policies.history import CLICKED
+from kinrank.policies.history import CLICKED, MOST_BLOCKS
 from kinrank.policies.state import Sizes, Variables, number, within
 from kinrank.policies.visit import ANONYMOUS
 
@@ -101,10 +101,10 @@ class Engine(Struct):
         self.model.forget_items(rows)
         self.visit.history.forget_items(rows)
 
-    def make_room(self) -> None:
+    def make_room(self, newcomers: int = 0) -> None:
         """Call this before each round that is learned, or else whenever `has_room` is False."""
         if self.keeps_history:
-            self.visit.history.make_room()
+            self.visit.history.make_room(MOST_BLOCKS + newcomers)
 
     @inlined
     def has_room(self) -> bool:
@@ -136,6 +136,14 @@ class Engine(Struct):
         self.model.score(self.visit, candidates, self.ranking_rng, self.scores)
 
     @inlined
+    def expect(self, user: int) -> None:
+        """A loop that knows its next user calls this a round ahead, to spare a wait for memory."""
+        if user >= 0:
+            self.model.expect(user)
+            if self.keeps_history:
+                self.visit.history.expect(user)
+
+    @inlined
     def _meet(self, user: int) -> None:
         self.visit.user = user
         if self.keeps_history:
@@ -165,10 +173,11 @@ class Engine(Struct):
 
         The scores of the repeated ones move to `visit.work`, in which all others are excluded.
         """
-        hidden, repeats, repeated = 0, 0, self.visit.work
-        for position in range(candidates.count):
-            mark, repeated[position] = self.visit.history.mark(candidates.rows[position]), EXCLUDED
-            if mark == 0 or scores[position] == EXCLUDED:
+        hidden, repeats, repeated, history = 0, 0, self.visit.work, self.visit.history
+        fill(repeated[: candidates.count], EXCLUDED)
+        for position in history.positions[: history.locate(candidates)]:
+            mark = history.mark(candidates.rows[position])
+            if scores[position] == EXCLUDED:
                 continue
             if self.hide_clicked and mark >= CLICKED:
                 hidden, scores[position] = hidden + 1, EXCLUDED
@@ -242,6 +251,13 @@ class Engine(Struct):
         self.model.learn(self.visit, self.observations, self.learning_rng)
         if self.keeps_history:
             self.visit.history.record(self.observations)
+
+    @kernel
+    def learn_ranked(self, user: int) -> None:
+        """`learn`, straight after `rank` for the same user and context, which may spare work."""
+        self.visit.follows_scoring = not self.decay_every
+        self.learn(user)
+        self.visit.follows_scoring = 0
 
     @kernel
     def merge(self, source: int, target: int, rows: Ints, marks: Flags) -> None:

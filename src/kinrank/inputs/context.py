@@ -50,6 +50,25 @@ NO_CONTEXT = Context(None, b"")
 def parse_context(given: Any) -> Context:
     if given is None:
         return NO_CONTEXT
+    if type(given) is dict and len(given) <= MOST_FIELDS:
+        # Plain values that were met before are checked and hashed with no Python work at all.
+        fields = given.copy()
+        try:
+            return Context(fields, b"".join(map(_plain_field_tokens, fields, fields.values())))
+        except TypeError:
+            pass
+    return _parse_any_context(given)
+
+
+@functools.lru_cache(8192, typed=True)
+def _plain_field_tokens(name: Any, value: Any) -> bytes:
+    """It raises `TypeError` for a value that must be copied or converted, as the cache may too."""
+    if type(name) is not str or type(value) not in (str, bool, int, float, type(None)):
+        raise TypeError
+    return _parse_any_context({name: value}).tokens
+
+
+def _parse_any_context(given: Any) -> Context:
     if not isinstance(given, dict | Mapping):
         raise ValueError(f"context must map names to values, not {checks.show(given)}")
     if len(given) > MOST_FIELDS:

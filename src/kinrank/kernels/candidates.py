@@ -7,7 +7,7 @@ import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, Singles, dot, fill, grown
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import load_32, padded, store
+from kinrank.kernels.compiler.simd import doubles, load_32, padded, store
 from kinrank.kernels.compiler.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
@@ -65,6 +65,14 @@ class CandidateSet(Struct):
             self.vectors[position, i] = self.tiles[position // TILE, i, position % TILE] = vector[i]
 
     @kernel
+    def is_in_order(self) -> bool:
+        """Whether each item's position is its row, as in a catalogue that has lost no items."""
+        differences = 0
+        for position in range(self.count):
+            differences |= self.rows[position] ^ position
+        return differences == 0
+
+    @kernel
     def score(self, taste: Floats, scores: Floats) -> None:
         """Write x·θ for each item, in single precision."""
         if taste.size == 0:
@@ -78,6 +86,24 @@ class CandidateSet(Struct):
                 even += taste[2 * i] * load_32(tile, 2 * i * TILE)
                 odd += taste[2 * i + 1] * load_32(tile, (2 * i + 1) * TILE)
             store(scores, start, even + odd)
+
+    @kernel
+    def score_twice(self, tastes: Singles, offsets: Floats, first: Floats, second: Floats) -> None:
+        """Write x·θ + an offset for two tastes, with one pass over the items' memory."""
+        dim = tastes.shape[1]
+        if dim == 0:
+            fill(first[: self.count], offsets[0])
+            fill(second[: self.count], offsets[1])
+            return
+        for start in range(0, self.count, TILE):
+            features = load_32(self.tiles, start * dim)
+            one, other = tastes[0, 0] * features, tastes[1, 0] * features
+            for i in range(1, dim):
+                features = load_32(self.tiles, start * dim + i * TILE)
+                one += tastes[0, i] * features
+                other += tastes[1, i] * features
+            store(first, start, doubles(one) + offsets[0])
+            store(second, start, doubles(other) + offsets[1])
 
     @kernel
     def score_exactly(self, taste: Floats, scores: Floats) -> None:

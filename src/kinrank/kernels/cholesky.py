@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, fill, span
+from kinrank.kernels.arrays import Floats, aligned_zeros, fill, span
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.memory import tail
 from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, store, total
@@ -19,7 +19,7 @@ from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, store, tota
 
 def matrices(*counts: int, dim: int) -> Floats:
     """Zeroed room for a matrix or factor, or for an array of them."""
-    return np.zeros((*counts, dim + 1, dim))
+    return aligned_zeros((*counts, dim + 1, dim))
 
 
 @inlined

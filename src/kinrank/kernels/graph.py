@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Ints, Links, grown, grown_in_place
+from kinrank.kernels.arrays import Ints, Links, grown_in_place
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 
@@ -44,7 +44,7 @@ class Graph(Struct):
         )
 
     def reserve(self, nodes: int, edges: int) -> None:
-        self.first = grown(self.first, nodes, END)
+        self.first = grown_in_place(self.first, nodes, END)
         self.visits = grown_in_place(self.visits, nodes)
         self.queues = grown_in_place(self.queues, nodes)
         arcs = 2 * (edges + self.loaded_edges)

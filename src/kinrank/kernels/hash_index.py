@@ -4,8 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Ints, Links
+from kinrank.kernels.arrays import Floats, Ints, Links, aligned_zeros
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import prefetch
+from kinrank.kernels.compiler.simd import count_bits, load_8, matching
 from kinrank.kernels.compiler.struct import Struct
 
 WAYS = 8  # keys in a bucket, which fill one cache line
@@ -23,12 +25,13 @@ class HashIndex(Struct):
     keys: Ints  # (buckets, WAYS)
     rows: Links  # (buckets, WAYS)
     count: int = 0  # of the rows given out
+    changes: int = 0  # how many keys were ever added, which tells a cache when it is out of date
 
     @classmethod
     def empty(cls, capacity: int) -> Self:
         """The capacity is a power of two."""
         shape = capacity // WAYS, WAYS
-        return cls(keys=np.zeros(shape, np.int64), rows=np.zeros(shape, np.int32))
+        return cls(keys=aligned_zeros(shape, np.int64), rows=aligned_zeros(shape, np.int32))
 
     def keys_by_row(self) -> Ints:
         keys = np.zeros(self.count, np.int64)
@@ -39,11 +42,16 @@ class HashIndex(Struct):
 
     @inlined
     def find(self, key: int) -> int:
-        bucket = key & (len(self.keys) - 1)
-        for way in range(WAYS):
-            if self.keys[bucket, way] == key:
-                return int(self.rows[bucket, way])
-        return MISSING
+        start = WAYS * (key & (len(self.keys) - 1))
+        ways = matching(load_8(self.keys, start), key)
+        return int(self.rows.flat[start + count_bits(ways - 1)]) if ways else MISSING
+
+    @inlined
+    def expect(self, key: int) -> None:
+        """Start to fetch the memory that `find` will read."""
+        start = WAYS * (key & (len(self.keys) - 1))
+        prefetch(self.keys, start)
+        prefetch(self.rows, start)
 
     @kernel
     def find_or_add(self, key: int, table: Floats) -> int:
@@ -56,6 +64,7 @@ class HashIndex(Struct):
             return row
         if self._add(key):
             return self.count - 1
+        self.changes += 1
         bucket, weakest, least = key & (len(self.keys) - 1), 0, np.inf
         for way in range(WAYS):
             evidence = 0.0
@@ -82,6 +91,6 @@ class HashIndex(Struct):
         for way in range(WAYS):
             if self.keys[bucket, way] == _EMPTY:
                 self.keys[bucket, way], self.rows[bucket, way] = key, self.count
-                self.count += 1
+                self.count, self.changes = self.count + 1, self.changes + 1
                 return True
         return False

@@ -54,6 +54,10 @@ class Model(Struct):
         raise NotImplementedError
 
     @kernel
+    def expect(self, user: int) -> None:
+        """Start to fetch a known user's memory, since their round comes soon."""
+
+    @kernel
     def forget(self, user: int) -> None:
         """Take out whatever is kept of one user. Doing it twice must do no more than once."""
 

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.inputs.warning import warn
-from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, aligned_zeros, dot, fill
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import padded
 from kinrank.kernels.compiler.struct import Struct
@@ -100,11 +100,11 @@ class Basis(Struct):
         return cls(
             features=features,
             count=count,
-            centre=np.zeros(width),
-            scales=np.zeros(width),
+            centre=aligned_zeros(width),
+            scales=aligned_zeros(width),
             axes=np.zeros((count - 1 if projected else 0, width)),
             varies=np.zeros(count, np.int64),
-            work=np.zeros(width),
+            work=aligned_zeros(width),
         )
 
     @property

@@ -5,7 +5,9 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Flags, Ints, Links, grown, grown_in_place
+from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import prefetch
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
 from kinrank.policies.state import Sizes, Variable, Variables, require
@@ -37,6 +39,7 @@ class History(Struct):
     count: int = 0
     rows: Ints  # (MOST_ITEMS,) the first `count` are the marked items, oldest first
     marks: Flags  # (items,) by row
+    positions: Ints  # (MOST_ITEMS,) see `locate`
 
     @classmethod
     def empty(cls) -> Self:
@@ -47,6 +50,7 @@ class History(Struct):
             block_marks=np.zeros((0, BLOCK), np.uint8),
             rows=np.zeros(MOST_ITEMS, np.int64),
             marks=np.zeros(0, np.uint8),
+            positions=np.zeros(MOST_ITEMS, np.int64),
         )
 
     def emptied(self) -> Self:
@@ -56,7 +60,8 @@ class History(Struct):
         return history
 
     def reserve(self, users: int, items: int) -> None:
-        self.first_blocks, self.marks = grown(self.first_blocks, users), grown(self.marks, items)
+        self.first_blocks = grown_in_place(self.first_blocks, users)
+        self.marks = grown(self.marks, items)
 
     def make_room(self, blocks: int = MOST_BLOCKS) -> None:
         """Have this many unused blocks, which by default is enough for any one round."""
@@ -79,6 +84,30 @@ class History(Struct):
     def mark(self, row: int) -> int:
         """The loaded user's mark on an item, which may be outside the catalogue."""
         return int(self.marks[row]) if self.count and row >= 0 else 0
+
+    @kernel
+    def locate(self, candidates: CandidateSet) -> int:
+        """Write the positions of the marked candidates to `positions`, and count them."""
+        # In a catalogue that has lost no items, each position is a row, and nothing need be sought.
+        found = 0
+        for row in self.rows[: self.count]:
+            self.positions[found] = row
+            found += row < candidates.count and candidates.rows[row] == row
+        if found == self.count:
+            return found
+        found = 0
+        for position in range(candidates.count):
+            if self.mark(candidates.rows[position]) and found < MOST_ITEMS:
+                self.positions[found] = position
+                found += 1
+        return found
+
+    @inlined
+    def expect(self, user: int) -> None:
+        block = self.first_blocks[user]
+        prefetch(self.next_blocks, block)
+        prefetch(self.block_marks, block * BLOCK)
+        prefetch(self.block_rows, block * BLOCK)
 
     @kernel
     def load(self, user: int) -> None:

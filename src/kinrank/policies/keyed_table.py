@@ -1,10 +1,12 @@
 """Two sums for each of some columns, under hashed keys: what is learned about context."""
 
-from typing import Self
+import math
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kinrank.kernels.arrays import Floats, Ints, decay_values
+from kinrank.kernels.arrays import Ints, aligned_zeros, scale_tables
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hash_index import HashIndex
@@ -18,6 +20,7 @@ PAIR_ROWS = 2**18
 # A pair's key ends in this many bits of a hash. The rest name its items, so that all the pairs of
 # an item can be found.
 HASH_BITS = 36
+LARGEST_SUM = 1e36  # that a table can hold in single precision, with room to add to it
 
 
 class KeyedTable(Struct):
@@ -25,23 +28,25 @@ class KeyedTable(Struct):
     with the least evidence make way for new ones."""
 
     index: HashIndex
-    sums: Floats  # (capacity, 2, columns)
+    sums: NDArray[Any]  # (capacity, 2, columns) in single or double precision
 
     @classmethod
-    def empty(cls, capacity: int, columns: int) -> Self:
-        return cls(index=HashIndex.empty(capacity), sums=np.zeros((capacity, 2, columns)))
+    def empty(cls, capacity: int, columns: int, dtype: type = np.float64) -> Self:
+        sums = aligned_zeros((capacity, 2, columns), dtype)
+        return cls(index=HashIndex.empty(capacity), sums=sums)
 
     @classmethod
-    def of_pairs(cls) -> Self:
-        return cls.empty(PAIR_ROWS, PAIR_COLUMNS)
+    def of_pairs(cls, dtype: type = np.float64) -> Self:
+        return cls.empty(PAIR_ROWS, PAIR_COLUMNS, dtype)
 
     def variables(self, first: str, second: str) -> Variables:
         def write(keys: Ints) -> None:
             require(self.index.add_all(np.array(keys)), "a table has a key twice, or too many")
 
         yield Variable("keys", (None,), np.int64, self.index.keys_by_row, write, low=1)
-        yield array(first, self.sums[: self.index.count, 0], low=0)
-        yield array(second, self.sums[: self.index.count, 1])
+        largest = LARGEST_SUM if self.sums.dtype == np.float32 else math.inf
+        yield _as_doubles(array(first, self.sums[: self.index.count, 0], 0, largest))
+        yield _as_doubles(array(second, self.sums[: self.index.count, 1], -largest, largest))
 
     def clear_pairs(self, items: Ints) -> None:
         """In a table of pairs, zero all those of these items."""
@@ -61,9 +66,13 @@ class KeyedTable(Struct):
 
     @kernel
     def scale(self, factor: float) -> None:
-        for row in range(self.index.count):
-            decay_values(self.sums[row, 0], factor)
-            decay_values(self.sums[row, 1], factor)
+        scale_tables(self.sums[: self.index.count], factor)
+
+
+def _as_doubles(variable: Variable) -> Variable:
+    """A file holds double precision, whichever the table has."""
+    read = variable.read
+    return variable._replace(dtype=np.float64, read=lambda: read().astype(np.float64, copy=False))
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.inputs.context import MOST_TOKENS
-from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.arrays import Floats, Ints, prefetch_all
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.history import History
@@ -21,6 +21,7 @@ VALUE, FIELD, FIELD_SIZE = range(3)
 class Visit(Struct):
     user: int = ANONYMOUS  # a user's number, `ANONYMOUS`, or, before any feedback, `NEWCOMER`
     depth: int = 0  # while scoring: how far down the order of scores the list can reach
+    follows_scoring: int = 0  # while learning: the model last scored this visit, and is unchanged
     history: History  # with this user loaded, for a policy that sets `_uses_history`
     token_count: int = 0
     tokens: Ints  # (MOST_TOKENS, 3) the context, for a policy that sets `_uses_context`
@@ -51,6 +52,10 @@ class Contexts(Struct):
     def of(cls, packed: list[bytes]) -> Self:
         tokens = np.frombuffer(bytearray().join(packed), np.int64).reshape(-1, 3)
         return cls(starts=np.cumsum([0, *map(len, packed)]) // (3 * 8), tokens=tokens)
+
+    @kernel
+    def expect(self, context: int) -> None:
+        prefetch_all(self.tokens[self.starts[context] : self.starts[context + 1]])
 
     @kernel
     def give(self, context: int, visit: Visit) -> None:

@@ -97,7 +97,7 @@ class SimulationLoop(Struct):
         if self.numbers[user] == NEWCOMER:
             self.numbers[user] = self.users_met
             self.users_met += 1
-        engine.learn(self.numbers[user])
+        engine.learn_ranked(self.numbers[user])
 
     def excluded(self, user: int) -> Ints:
         """What `serve` excludes, for callers in Python: a kernel cannot return a view."""

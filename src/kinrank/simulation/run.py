@@ -54,13 +54,13 @@ class Run(ABC):
 
     def trace(self, checkpoints: Ints) -> Floats:
         """Play to each checkpoint in turn. Returns (checkpoints, columns), NaN where unknown."""
-        trace = np.full((len(checkpoints), self.columns), np.nan)
-        for row, rounds in zip(trace, checkpoints.tolist(), strict=True):
+        loop, rows = self.loop, []
+        for rounds in checkpoints.tolist():
             self.play(rounds)
-            if self.loop.halt[0]:
+            if loop.halt[0]:
                 break
-            row[:] = self.loop.regret, self.loop.reward / rounds, *self._other_measures()
-        return trace
+            rows.append([loop.regret, loop.reward / rounds, *self._other_measures()])
+        return np.array(rows + [[np.nan] * self.columns] * (len(checkpoints) - len(rows)))
 
     def play(self, rounds: int) -> None:
         """Go on until this many rounds have been played."""
@@ -94,7 +94,7 @@ class SceneRun(Run):
         self.engine.reserve(self._users, items)
         self.engine.observations.reserve(items if scene.arm_clusters else k)
         self._truth = scene.taste_of if scene.clustered else getattr(world, "clusters", None)
-        self._last_labels: Ints | None = None
+        self._last_labels = b""
         self._last_measures = np.nan, np.nan
 
     def _advance(self, rounds: int) -> None:
@@ -112,20 +112,22 @@ class SceneRun(Run):
 
     def _other_measures(self) -> Sequence[float]:
         labels = self._labels() if self._users > 1 else None
-        if labels is not None and not np.array_equal(labels, self._last_labels):  # type: ignore[arg-type]
-            self._last_labels, self._last_measures = labels, self._clusters_and_recovery(labels)
+        if labels is not None and (key := labels.tobytes()) != self._last_labels:
+            self._last_labels, self._last_measures = key, self._clusters_and_recovery(labels)
         return self._last_measures
 
     def _labels(self) -> Ints | None:
         """The cluster of each user, or −1 for one not yet met."""
         if self._plain_policy:
             return self._plain_policy.labels(self._users)
-        known = np.append(self.engine.model.labels(self.loop.users_met), -1)
-        return known[np.maximum(self.loop.numbers, -1)]
+        known = self.engine.model.labels(self.loop.users_met)
+        if len(known) == self._users:
+            return known[self.loop.numbers]
+        return np.append(known, -1)[np.maximum(self.loop.numbers, -1)]
 
     def _clusters_and_recovery(self, labels: Ints) -> tuple[float, float]:
         met = labels >= 0
-        clusters = len(np.unique(labels[met]))
+        clusters = len(set(labels[met].tolist()))
         if self._truth is None:
             return clusters, np.nan
         return clusters, adjusted_rand_index(labels[met], self._truth[met])
@@ -152,6 +154,7 @@ class TrafficRun(Run):
         # Each round may bring a new visitor.
         steps = min(rounds - loop.round, 1000 + loop.users_met // 32)
         self.engine.reserve(loop.users_met + steps, 0)
+        self.engine.make_room(steps)
         loop.play(self.engine, loop.round + steps)
 
     def _other_measures(self) -> Sequence[float]:

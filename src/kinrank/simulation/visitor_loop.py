@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.core.engine import Engine
-from kinrank.kernels.arrays import Flags, Floats, Ints
+from kinrank.kernels.arrays import Flags, Floats, Ints, prefetch_all
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
@@ -38,7 +38,7 @@ class VisitorLoop(Struct):
     leaving_chances: Floats  # (seats,) after each list
     clicked: Ints  # (seats, most likes)
     click_counts: Ints  # (seats,)
-    seat: int = 0  # of the visitor being served
+    seat: int = 0  # of the visitor who is being served, or is next
     users_met: int = 0
     round: int = 0
     regret: float = 0.0
@@ -81,23 +81,32 @@ class VisitorLoop(Struct):
 
     @kernel
     def arrive(self) -> int:
-        """Choose whom the next list is for, and return their number."""
+        """The number of the visitor whom the next list is for."""
+        if self.round == 0:
+            self._choose_next()
+        return int(self.numbers[self.seat])
+
+    @kernel
+    def _choose_next(self) -> None:
         seat = self.seat = int(self.arrivals.random() * self.people.size)
         if self.lists_seen[seat] == 0:
             self.people[seat] = int(self.arrivals.random() * len(self.likes))
             mean_lists = 1 + (self.lists - 1) * self.arrivals.standard_exponential()
             self.leaving_chances[seat], self.click_counts[seat] = 1 / mean_lists, 0
             self.numbers[seat], self.users_met = self.users_met, self.users_met + 1
-        return int(self.numbers[seat])
 
     @kernel
     def serve(self, user: int, engine: Engine) -> None:
         self.contexts.give(self.people[self.seat], engine.visit)
+        prefetch_all(self.likes[self.people[self.seat]])
         known = user if self.lists_seen[self.seat] else NEWCOMER
         excluded = self.clicked[self.seat, : self.click_counts[self.seat]]
         engine.rank(known, self.candidates, self.k, excluded)
         self.respond(user, engine)
-        engine.learn(user)
+        # The next visitor's data can come from memory while this round is learned.
+        self.contexts.expect(self.people[self.seat])
+        engine.expect(self.numbers[self.seat] if self.lists_seen[self.seat] else NEWCOMER)
+        engine.learn_ranked(user)
 
     def excluded(self, user: int) -> Ints:
         """What `serve` excludes, for callers in Python: a kernel cannot return a view."""
@@ -105,7 +114,7 @@ class VisitorLoop(Struct):
 
     @kernel
     def respond(self, user: int, engine: Engine) -> None:
-        """Credit the list with its chance of a click, draw the click, and let the visitor leave."""
+        """Credit the list with its chance of a click, draw the click, and turn to the next one."""
         seat, shown, person = self.seat, engine.observations, self.people[self.seat]
         likes_left = self.like_counts[person] - self.click_counts[seat]
         liked, clicked = 0, False
@@ -123,6 +132,7 @@ class VisitorLoop(Struct):
         self._credit(self._list_value(liked), self._list_value(min(self.k, likes_left)))
         if self.arrivals.random() < self.leaving_chances[seat]:
             self.lists_seen[seat] = 0
+        self._choose_next()
 
     @inlined
     def _list_value(self, liked: int) -> float:

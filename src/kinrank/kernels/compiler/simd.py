@@ -86,6 +86,50 @@ def load_32(array: NDArray[Any], start: int) -> Any:
     return _run(array, start, 32).copy()
 
 
+def _load_run(_: Any, array: Any, start: Any, width: Any) -> Any:
+    signature, generate = _loader(width.literal_value)(_, array, start)
+    return signature.return_type(array, types.intp, width), generate
+
+
+@compiled_as(_load_run)
+def load_run(array: NDArray[Any], start: int, width: int) -> Any:
+    """Any number of lanes, which must be a constant."""
+    return _run(array, start, width).copy()
+
+
+def _filler(width: int) -> Any:
+    def full(_: Any, number: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _convert(context, builder, args[0], number, signature.return_type)
+
+        return _Lanes(types.float64, width)(number), generate
+
+    return full
+
+
+@compiled_as(_filler(WIDTH))
+def full(number: float) -> Any:
+    """One number in each of `WIDTH` lanes, in double precision."""
+    return np.full(WIDTH, number, np.float64)
+
+
+@compiled_as(_filler(8))
+def full_8(number: float) -> Any:
+    return np.full(8, number, np.float64)
+
+
+def _doubles(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _convert(context, builder, args[0], lanes, signature.return_type)
+
+    return _Lanes(types.float64, lanes.width)(lanes), generate
+
+
+@compiled_as(_doubles)
+def doubles(lanes: Any) -> Any:
+    return lanes.astype(np.float64)
+
+
 def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = _convert(context, builder, args[2], lanes, _Lanes(array.dtype, lanes.width))
@@ -132,13 +176,18 @@ def lane(lanes: Any, index: int) -> Any:
     return lanes[index]
 
 
+def _pick(builder: Any, vector: Any, places: range) -> Any:
+    mask = ir.VectorType(ir.IntType(32), len(places))(list(places))
+    return builder.shuffle_vector(vector, vector, mask)
+
+
 def _total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = [builder.extract_element(args[0], ir.IntType(32)(i)) for i in range(lanes.width)]
-        while len(parts) > 1:
-            half = len(parts) // 2
-            parts = [builder.fadd(a, b) for a, b in zip(parts[:half], parts[half:], strict=True)]
-        return parts[0]
+        sums = args[0]
+        while (width := sums.type.count) > 1:
+            halves = range(width // 2), range(width // 2, width)
+            sums = builder.fadd(*(_pick(builder, sums, half) for half in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
 
     return lanes.dtype(lanes), generate
 
@@ -148,16 +197,71 @@ def total(lanes: Any) -> Any:
     return lanes.sum()
 
 
-def _larger(_: Any, a: Any, b: Any) -> Any:
+def _unzip(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *args), *args)
+        halves = [_pick(builder, args[0], range(odd, lanes.width, 2)) for odd in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
 
-    return a(a, b), generate
+    return types.UniTuple(_Lanes(lanes.dtype, lanes.width // 2), 2)(lanes), generate
 
 
-@compiled_as(_larger)
+@compiled_as(_unzip)
+def unzip(lanes: Any) -> tuple[Any, Any]:
+    """The even lanes, and the odd ones."""
+    return lanes[::2], lanes[1::2]
+
+
+def _totals_of_8(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        while (width := sums.type.count) > lanes.width // 8:
+            sums = builder.fadd(*(_pick(builder, sums, range(odd, width, 2)) for odd in (0, 1)))
+        return sums
+
+    return _Lanes(lanes.dtype, lanes.width // 8)(lanes), generate
+
+
+@compiled_as(_totals_of_8)
+def totals_of_8(lanes: Any) -> Any:
+    """The sum of each run of eight lanes. It is much quicker than a `total` for each."""
+    return lanes.reshape(-1, 8).sum(axis=1)
+
+
+def _chooser(comparison: str) -> Any:
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            convert = _convert if isinstance(a, _Lanes) else type(context).cast
+            sides = args[0], convert(context, builder, args[1], b, a)
+            return builder.select(builder.fcmp_ordered(comparison, *sides), *sides)
+
+        return a(a, b), generate
+
+    return choose
+
+
+@compiled_as(_chooser(">"))
 def larger(a: Any, b: Any) -> Any:
-    return np.where(a > b, a, b)
+    """It also takes a number for `b`, or for both."""
+    return np.where(a > b, a, b)[()]
+
+
+@compiled_as(_chooser("<"))
+def smaller(a: Any, b: Any) -> Any:
+    return np.where(a < b, a, b)[()]
+
+
+def _matching(_: Any, lanes: Any, key: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.icmp_signed("==", args[0], _convert(context, builder, args[1], key, lanes))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), ir.IntType(64))
+
+    return types.int64(lanes, key), generate
+
+
+@compiled_as(_matching)
+def matching(lanes: Any, key: int) -> int:
+    """An integer with a bit set for each lane of integers that equals the key."""
+    return sum(1 << i for i, value in enumerate(lanes) if value == key)
 
 
 def _reaching(_: Any, lanes: Any, threshold: Any) -> Any:

@@ -36,9 +36,9 @@ class Calibration(Struct):
             yield array(name, getattr(self, name), low=0)
 
     @kernel
-    def note(self, logit: float, exposure: float, reward: float) -> None:
+    def note(self, logit: float, chance: float, exposure: float, reward: float) -> None:
         lower, fraction = _between_knots(logit)
-        forecast = exposure / (1 + math.exp(-logit))
+        forecast = exposure * chance
         for knot, share in ((lower, 1 - fraction), (lower + 1, fraction)):
             kept = 1 - share * forecast / MEMORY
             self.exposures[knot] = max(0.0, kept * self.exposures[knot] + share * exposure)

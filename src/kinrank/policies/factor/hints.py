@@ -14,7 +14,7 @@ from kinrank.kernels.arrays import Floats, grown, span
 from kinrank.kernels.candidates import UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.policies.factor.weights import Kalman, Weights, table_variables
+from kinrank.policies.factor.weights import INFORMATION, PRECISION, Kalman, Weights, table_variables
 from kinrank.policies.state import Sizes, Variables, array, number, within
 from kinrank.policies.visit import Visit
 
@@ -63,11 +63,18 @@ class Hints(Struct):
 
     @kernel
     def load(self, visit: Visit, items: int) -> None:
-        self.weights.read(0, self.table)
+        for hint in (BASE, LIKES):
+            self.weights.read_one(hint, self.table[PRECISION, hint], self.table[INFORMATION, hint])
+        self.weights.size = 2 if self.in_use or visit.has_base_ranks else 0
         age = self.age / items
         fade, self.likes_share = 1 / (1 + age) ** 2, 1 / (1 + age**2)
         self.base_narrowing = self._narrowing(BASE, fade) if visit.has_base_ranks else 1.0
         self.likes_narrowing = self._narrowing(LIKES, fade)
+
+    @inlined
+    def store(self) -> None:
+        for hint in range(self.weights.size):
+            self.table[PRECISION, hint], self.table[INFORMATION, hint] = self.weights.data(hint)
 
     @inlined
     def trust(self, hint: int) -> float:

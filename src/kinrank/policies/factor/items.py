@@ -1,14 +1,31 @@
 """Each item's own weights: its effect, and its vector."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, Singles, grown, span
-from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.arrays import (
+    Floats,
+    Singles,
+    aligned_zeros,
+    fill,
+    grown,
+    scale_tables,
+)
+from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import load_8, total
+from kinrank.kernels.compiler.simd import (
+    doubles,
+    full_8,
+    load_8,
+    load_32,
+    load_run,
+    store,
+    total,
+    totals_of_8,
+    unzip,
+)
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hashing import uniform_noise
 from kinrank.policies.factor.hints import Hints
@@ -18,7 +35,6 @@ from kinrank.policies.factor.weights import (
     PRECISION,
     Kalman,
     Weights,
-    scale_tables,
     table_variables,
 )
 from kinrank.policies.state import Sizes, Variables, within
@@ -27,10 +43,11 @@ from kinrank.policies.state import Sizes, Variables, within
 # pseudorandom information besides that of its data. Times the variance, this is a spread of 0.03.
 STARTING_INFORMATION = 0.6
 EFFECT_COLUMN = VECTOR_LENGTH  # of the loaded item's weights, after its vector
+TILE_OF_VECTORS, TILE_OF_EFFECTS = TILE * VECTOR_LENGTH, TILE * 2
 
 
 class Items(Struct):
-    """The arrays' last row stays empty, so that it serves the row −1 of an unlisted candidate."""
+    """The rows from `count` on stay empty, and so serve the row −1 of an unlisted candidate."""
 
     count: int = 0
     effects: Floats  # (rows, 2) a precision and an information
@@ -38,7 +55,11 @@ class Items(Struct):
     starts: Singles  # (rows, VECTOR_LENGTH)
     weights: Weights  # one item's. Its effect is held as a departure from its prior mean.
     effect_variance: float = 1.0  # of the prior, for an item with no hint
-    taste: Singles  # (VECTOR_LENGTH,) work space
+    # The rest is work space, for scoring a tile in single precision.
+    taste: Singles  # (VECTOR_LENGTH,)
+    products: Singles  # (TILE, VECTOR_LENGTH) of its coordinates and the items'
+    tile_effects: Singles  # (TILE, 2)
+    narrowings: Singles  # (TILE,)
 
     @classmethod
     def over(cls, kalman: Kalman) -> Self:
@@ -48,6 +69,9 @@ class Items(Struct):
             starts=np.zeros((1, VECTOR_LENGTH), np.float32),
             weights=Weights.of(kalman, 1, VECTOR_LENGTH + 1),
             taste=np.zeros(VECTOR_LENGTH, np.float32),
+            products=aligned_zeros((TILE, VECTOR_LENGTH), np.float32),
+            tile_effects=aligned_zeros((TILE, 2), np.float32),
+            narrowings=aligned_zeros((TILE,), np.float32),
         )
 
     def reserve(self, items: int) -> None:
@@ -78,52 +102,79 @@ class Items(Struct):
 
     @kernel
     def set_priors(self, vector_variance: float, effect_variance: float) -> None:
-        for i in range(VECTOR_LENGTH):
-            self.weights.prior_variances[0, i] = vector_variance
+        store(self.weights.prior_precisions, 0, full_8(1 / vector_variance))
         self.effect_variance = effect_variance
 
-    @kernel
+    @inlined
+    def begin_scoring(self, taste: Floats, hints: Hints) -> None:
+        store(self.taste, 0, load_8(taste, 0))
+        fill(self.narrowings, hints.base_narrowing)
+
+    @inlined
     def add_terms(
         self,
         candidates: CandidateSet,
-        taste: Floats,
+        start: int,
         hints: Hints,
         prior_means: Floats,
         logits: Floats,
     ) -> None:
-        """Add each item's effect, and its vector's product with the taste's.
+        """For the tile from `start`, add each effect, and each vector's product with the taste's.
 
         Each effect's variance takes the place of its prior mean.
         """
-        inflation, priors = self.weights.kalman.inflation, self.weights.prior_variances[0]
-        vector_precision, usual_precision = inflation / priors[0], inflation / self.effect_variance
-        for i in range(VECTOR_LENGTH):
-            self.taste[i] = taste[i]
-        own = load_8(self.taste, 0)
-        for j in span(0, candidates.count):
-            row = candidates.rows[j]
-            vector, effect = self.vectors[row], self.effects[row]
-            informations = load_8(vector[INFORMATION], 0) + inflation * load_8(self.starts[row], 0)
-            product = total(own * informations / (load_8(vector[PRECISION], 0) + vector_precision))
-            effect_precision = usual_precision * hints.narrowing(row)
-            share = 1 / (effect[PRECISION] + effect_precision)
-            logits[j] += product + share * (effect[INFORMATION] + effect_precision * prior_means[j])
-            prior_means[j] = inflation * share
+        kalman, taste, spare = self.weights.kalman, load_8(self.taste, 0), self.count
+        inflation = kalman.inflation
+        vector_precision = inflation * self.weights.prior_precisions[0, 0]
+        # The items are first copied from their rows, so that the rest can run across items.
+        rows = candidates.rows[start : min(start + TILE, candidates.count)]
+        for i in range(rows.size):
+            row = spare if rows[i] == UNLISTED else rows[i]
+            data = load_8(self.vectors, 16 * row), load_8(self.vectors, 16 * row + 8)
+            pulls = data[INFORMATION] + inflation * load_8(self.starts, 8 * row)
+            store(self.products, 8 * i, taste * pulls / (data[PRECISION] + vector_precision))
+            store(self.tile_effects, 2 * i, load_run(self.effects, 2 * row, 2))
+        for i in range(rows.size if hints.in_use else 0):
+            self.narrowings[i] = hints.narrowing(rows[i])
+        precisions, informations = unzip(load_run(self.tile_effects, 0, TILE_OF_EFFECTS))
+        prior_precisions = (1 / self.effect_variance) * load_32(self.narrowings, 0)
+        means, variances = kalman.posterior(prior_precisions, precisions, informations)
+        means = means + totals_of_8(load_run(self.products, 0, TILE_OF_VECTORS))
+        means = means + prior_precisions * variances * load_32(prior_means, start)
+        store(logits, start, load_32(logits, start) + means)
+        store(prior_means, start, variances)
 
-    @kernel
+    @inlined
     def load(self, row: int, prior_mean: float, narrowing: float) -> None:
         weights, vector, effect = self.weights, self.vectors[row], self.effects[row]
-        weights.prior_variances[0, EFFECT_COLUMN] = self.effect_variance / narrowing
-        for i in range(VECTOR_LENGTH):
-            start = weights.kalman.inflation * self.starts[row, i]
-            weights.read_one(0, i, vector[PRECISION, i], vector[INFORMATION, i] + start)
+        means, variances = weights.kalman.posterior(
+            load_8(weights.prior_precisions, 0),
+            load_8(vector[PRECISION], 0),
+            load_8(vector[INFORMATION], 0) + self._starting_informations(row),
+        )
+        store(weights.means, 0, means)
+        store(weights.variances, 0, variances)
+        weights.prior_precisions[0, EFFECT_COLUMN] = narrowing / self.effect_variance
         departure = effect[INFORMATION] - effect[PRECISION] * prior_mean
-        weights.read_one(0, EFFECT_COLUMN, effect[PRECISION], departure)
+        weights.read_one(EFFECT_COLUMN, effect[PRECISION], departure)
+
+    @inlined
+    def _starting_informations(self, row: int) -> Any:
+        return self.weights.kalman.inflation * doubles(load_8(self.starts[row], 0))
+
+    @inlined
+    def set_gradients(self, taste: Floats) -> float:
+        """Returns the gradient of the scale of the vectors' prior."""
+        weights = self.weights
+        store(weights.gradients, 0, load_8(taste, 0))
+        weights.gradients[0, EFFECT_COLUMN] = 1.0
+        slopes = load_8(taste, 0) * load_8(weights.means, 0) * load_8(weights.variances, 0)
+        return float(total(slopes) * weights.prior_precisions[0, 0])
 
     @inlined
     def newest_share(self, row: int) -> float:
         """How much of the loaded effect's precision has come since it was loaded."""
-        precision = self.weights.data(0, EFFECT_COLUMN)[0]
+        precision = self.weights.data(EFFECT_COLUMN)[PRECISION]
         return (
             min(max(1 - self.effects[row, PRECISION] / precision, 0.0), 1.0) if precision else 0.0
         )
@@ -137,7 +188,7 @@ class Items(Struct):
         slowly. The derivative of ln p(1 − p) in the logit is 1 − 2p.
         """
         variances = self.weights.variances[0]
-        prior_precision = 1 / self.weights.prior_variances[0, EFFECT_COLUMN]
+        prior_precision = self.weights.prior_precisions[0, EFFECT_COLUMN]
         precision = max(0.0, 1 / variances[EFFECT_COLUMN] - prior_precision)
         precision *= math.exp((1 - 2 * chance) * change)
         variances[EFFECT_COLUMN] = 1 / (prior_precision + precision)
@@ -147,17 +198,21 @@ class Items(Struct):
         if row == UNLISTED:
             return
         weights, vector, effect = self.weights, self.vectors[row], self.effects[row]
-        for i in range(VECTOR_LENGTH):
-            vector[PRECISION, i], information = weights.data(0, i)
-            vector[INFORMATION, i] = information - weights.kalman.inflation * self.starts[row, i]
-        effect[PRECISION], departure = weights.data(0, EFFECT_COLUMN)
+        precisions, informations = weights.kalman.data(
+            load_8(weights.prior_precisions, 0),
+            load_8(weights.means, 0),
+            load_8(weights.variances, 0),
+        )
+        store(vector[PRECISION], 0, precisions)
+        store(vector[INFORMATION], 0, informations - self._starting_informations(row))
+        effect[PRECISION], departure = weights.data(EFFECT_COLUMN)
         effect[INFORMATION] = departure + effect[PRECISION] * prior_mean
 
     @inlined
     def pull(self, row: int, change: Floats) -> None:
         """Add to the information of an item's vector."""
-        for i in range(VECTOR_LENGTH):
-            self.vectors[row, INFORMATION, i] += self.weights.kalman.inflation * change[i]
+        informations, inflation = self.vectors[row, INFORMATION], self.weights.kalman.inflation
+        store(informations, 0, load_8(informations, 0) + inflation * load_8(change, 0))
 
     @kernel
     def scale(self, factor: float) -> None:

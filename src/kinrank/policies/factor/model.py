@@ -20,9 +20,19 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.inputs.items import MOST_FEATURES
-from kinrank.kernels.arrays import Floats, Ints, dot, fill, span
-from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.arrays import (
+    Floats,
+    Ints,
+    Singles,
+    aligned_zeros,
+    dot,
+    prefetch_all,
+    scale_tables,
+    span,
+)
+from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import WIDTH, full_8, larger, load, load_8, smaller, store
 from kinrank.kernels.hashing import uniform_noise
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
@@ -35,6 +45,7 @@ from kinrank.policies.factor.pairs import Pairs
 from kinrank.policies.factor.priors import STARTING_LOGIT, Priors
 from kinrank.policies.factor.profiles import (
     BIAS_COLUMN,
+    CONTEXT,
     ITEMS,
     POPULATION,
     USER,
@@ -43,7 +54,7 @@ from kinrank.policies.factor.profiles import (
     Profiles,
 )
 from kinrank.policies.factor.repeats import Repeats
-from kinrank.policies.factor.weights import Kalman, scale_tables, table_variables
+from kinrank.policies.factor.weights import Kalman, table_variables
 from kinrank.policies.history import CLICKED, History
 from kinrank.policies.state import Sizes, Variables, number, within
 
@@ -72,6 +83,8 @@ class Factor(Model):
     # The rest is work space.
     point: Floats  # an item's vector, 1, and its coordinates
     feature_weights: Floats  # (features,)
+    tastes: Singles  # (2, features) such weights for the items' prior means, and for the visit
+    offsets: Floats  # (2,) their constant terms
     vector_change: Floats  # (VECTOR_LENGTH,) of the user's, in this round
 
     @kernel
@@ -84,29 +97,30 @@ class Factor(Model):
         salt, noise = int(rng.random() * 2.0**53), 0.0 if visit.has_base_ranks else NOISE
         for j in span(0, candidates.count):
             variance, listed = visit.work[j], candidates.rows[j] != UNLISTED
-            bonus = math.sqrt(variance) * OPTIMISM + variance * patience if listed else 0.0
-            scores[j] += bonus + math.sqrt(variance) * noise * uniform_noise(salt, j)
+            deviation = np.sqrt(np.float32(variance))
+            bonus = deviation * OPTIMISM + variance * patience if listed else 0.0
+            scores[j] += bonus + deviation * noise * uniform_noise(salt, j)
 
     @kernel
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
         # 1. Read the weights that all of the round's items share.
-        self._load(visit)
-        user_vector = self.profiles.weights.means[USER]
-        for i in range(VECTOR_LENGTH):
-            self.vector_change[i] = -user_vector[i]
+        self.pairs.expect(visit, observations)
+        if not visit.follows_scoring:
+            self._load(visit)
+        self.pairs.set_priors(visit, self.profiles)
+        user_vector = load_8(self.profiles.weights.means[USER], 0)
         # 2. Make one Kalman step for each examined item.
         for slot in range(observations.count):
             if observations.exposures[slot] or observations.rewards[slot]:
                 self._observe(visit, observations, slot)
         # 3. A click pulled its item's vector toward the user's, which is better known by now. So
         # pass the change on to the items that this user clicked before.
-        for i in range(VECTOR_LENGTH):
-            self.vector_change[i] += user_vector[i]
+        store(self.vector_change, 0, load_8(self.profiles.weights.means[USER], 0) - user_vector)
         self._pull_clicked_items(visit.history)
         # 4. Store the shared weights.
         self.profiles.store(visit)
         self.repeats.weights.write(0, self.repeats.table)
-        self.hints.weights.write(0, self.hints.table)
+        self.hints.store()
 
     @kernel
     def estimate(self, visit: Visit, candidates: CandidateSet, scores: Floats) -> None:
@@ -135,34 +149,38 @@ class Factor(Model):
         self, visit: Visit, candidates: CandidateSet, patience: float, logits: Floats
     ) -> None:
         """It leaves the variance of each item's effect in `visit.work`."""
-        profiles = self.profiles
+        profiles, pairs, items = self.profiles, self.pairs, self.items
+        pairs.expect_values(visit)
         self._load(visit)
-        prior_means = visit.work  # until `add_terms` replaces them
-        self._feature_terms(
-            profiles.weights.means[POPULATION], STARTING_LOGIT, candidates, prior_means
-        )
-        self._feature_terms(profiles.taste, 0.0, candidates, logits)
+        listed = pairs.begin_scoring(visit, candidates)
+        prior_means = visit.work  # until `items.add_terms` replaces them
+        self._set_taste(0, profiles.weights.means[POPULATION], STARTING_LOGIT)
+        self._set_taste(1, profiles.taste, 0.0)
+        candidates.score_twice(self.tastes, self.offsets, prior_means, logits)
         self.hints.add_terms(visit, candidates, prior_means, logits)
-        self.items.add_terms(candidates, profiles.taste, self.hints, prior_means, logits)
-        self.pairs.add_terms(visit, profiles, candidates, patience, logits)
+        items.begin_scoring(profiles.taste, self.hints)
+        for start in range(0, candidates.count, TILE):
+            # The pairs lie scattered, so they come from memory while the items keep the core busy.
+            pairs.expect_tile(listed, start)
+            items.add_terms(candidates, start, self.hints, prior_means, logits)
+        pairs.add_terms(visit, profiles, candidates, listed, patience, logits)
         self.repeats.add_terms(visit.history, candidates, logits)
 
     @kernel
-    def _feature_terms(
-        self, profile: Floats, constant: float, candidates: CandidateSet, terms: Floats
-    ) -> None:
-        """Write what a profile's bias and features give each item, plus a constant."""
-        constant += self.basis.to_weights(profile[BIAS_COLUMN:], self.feature_weights)
-        candidates.score(self.feature_weights, terms)
-        for j in span(0, candidates.count):
-            terms[j] += constant
+    def _set_taste(self, which: int, profile: Floats, constant: float) -> None:
+        """Express a profile's bias and features, plus a constant, in the items' own features."""
+        weights = self.feature_weights
+        self.offsets[which] = constant + self.basis.to_weights(profile[BIAS_COLUMN:], weights)
+        for i in range(0, weights.size, WIDTH):
+            store(self.tastes[which], i, load(weights, i))
 
     @kernel
     def _observe(self, visit: Visit, observations: Observations, slot: int) -> None:
         profiles, item, row = self.profiles, self.items.weights, observations.rows[slot]
         hints = self.hints
         unusual = hints.departure(visit, slot, row)
-        prior_mean = self._load_item(visit, observations.vectors[slot], row, unusual)
+        prior_mean = self._load_item(visit, observations.vectors[slot], row)
+        variance = self._set_gradients(visit, row, unusual)
         departure = item.means[0, EFFECT_COLUMN]
         logit = prior_mean + departure + dot(profiles.taste, self.point)
         logit += self.pairs.weights.linear_term() + self.repeats.weights.linear_term()
@@ -171,18 +189,17 @@ class Factor(Model):
         chance = 1 / (1 + math.exp(-logit))
 
         groups = (
-            profiles.weights,
             profiles.log_scales,
             item,
             self.pairs.weights,
             self.repeats.weights,
             hints.weights,
         )
-        variance = 0.0
         for weights in groups:
             variance += weights.logit_variance()
         reward = observations.rewards[slot]
         self.kalman.observe(observations.exposures[slot], reward, chance, variance)
+        profiles.step(self.point)
         for weights in groups:
             weights.step()
         shift = unusual * self.items.newest_share(row) if unusual else 0.0
@@ -191,35 +208,40 @@ class Factor(Model):
 
         self.items.store(row, prior_mean + hints.trust(BASE) * shift)
         self.pairs.store(visit, row)
-        profiles.sum_taste()
-        self.calibration.note(logit, observations.exposures[slot], reward)
+        self.calibration.note(logit, chance, observations.exposures[slot], reward)
         self.clicks += reward
 
     @kernel
-    def _load_item(self, visit: Visit, features: Floats, row: int, unusual: float) -> float:
-        """Read an item's weights, and set all gradients. Returns the prior mean of its effect."""
-        profiles, item, point = self.profiles, self.items.weights, self.point
+    def _load_item(self, visit: Visit, features: Floats, row: int) -> float:
+        """Read an item's weights, and set its point. Returns the prior mean of its effect."""
+        point = self.point
+        self.pairs.load(visit, row)
         self.basis.to_coordinates(features, point[BIAS_COLUMN:])
-        for i in span(BIAS_COLUMN, point.size):
-            point[i] = min(max(point[i], -LARGEST_COORDINATE), LARGEST_COORDINATE)
-        fill(point[:VECTOR_LENGTH], 0.0)
-        prior_mean = STARTING_LOGIT + dot(profiles.weights.means[POPULATION], point)
+        for i in range(BIAS_COLUMN, point.size, 8):
+            coordinates = larger(load_8(point, i), -LARGEST_COORDINATE)
+            store(point, i, smaller(coordinates, LARGEST_COORDINATE))
+        store(point, 0, full_8(0.0))
+        prior_mean = STARTING_LOGIT + dot(self.profiles.weights.means[POPULATION], point)
         prior_mean += self.hints.prior_term(row)
         self.items.load(row, prior_mean, self.hints.narrowing(row))
-        vector_slope, item.gradients[0, EFFECT_COLUMN] = 0.0, 1.0
-        for i in range(VECTOR_LENGTH):
-            point[i], item.gradients[0, i] = item.means[0, i], profiles.taste[i]
-            vector_slope += item.slope(0, i)
+        store(point, 0, load_8(self.items.weights.means, 0))
+        return prior_mean
+
+    @kernel
+    def _set_gradients(self, visit: Visit, row: int, unusual: float) -> float:
+        """For the loaded item. Returns the variance of the profiles' terms."""
+        profiles, item = self.profiles, self.items.weights
         # The more data an item has, the less its effect depends on what the population predicts.
-        reliance = item.variances[0, EFFECT_COLUMN] / item.prior_variances[0, EFFECT_COLUMN]
+        reliance = item.variances[0, EFFECT_COLUMN] * item.prior_precisions[0, EFFECT_COLUMN]
         profiles.shares[POPULATION] = reliance
-        profiles.set_gradients(point)
+        variance = profiles.meet(self.point)
         self.hints.set_gradients(row, unusual, reliance)
         slopes = profiles.log_scales.gradients
-        slopes[POPULATION, VECTOR] = vector_slope
+        slopes[POPULATION, VECTOR] = self.items.set_gradients(profiles.taste)
         slopes[USER, ITEMS] = self.repeats.set_gradients(visit.history.mark(row))
-        self.pairs.load(visit, profiles, row)
-        return prior_mean
+        for token in range(visit.token_count):
+            slopes[CONTEXT + token, ITEMS] = self.pairs.weights.slope(token)
+        return variance
 
     @inlined
     def _pull_clicked_items(self, history: History) -> None:
@@ -239,6 +261,10 @@ class Factor(Model):
             self.pairs.table.scale(scale)
             scale_tables(self.repeats.table, scale)
             scale_tables(self.hints.table, scale)
+
+    @kernel
+    def expect(self, user: int) -> None:
+        prefetch_all(self.profiles.users[user])
 
     @kernel
     def forget(self, user: int) -> None:
@@ -267,17 +293,20 @@ class Factor(Model):
     @classmethod
     def over(cls, basis: Basis, priors: Priors) -> Self:
         kalman = Kalman()
+        profiles = Profiles.over(kalman, basis.count, priors)
         return cls(
             basis=basis,
             kalman=kalman,
-            profiles=Profiles.over(kalman, basis.count, priors),
+            profiles=profiles,
             items=Items.over(kalman),
             hints=Hints.over(kalman),
             pairs=Pairs.over(kalman),
             repeats=Repeats.over(kalman, priors),
             calibration=Calibration.empty(),
-            point=np.zeros(VECTOR_LENGTH + basis.dim),
+            point=aligned_zeros(profiles.taste.shape),
             feature_weights=np.zeros(basis.centre.size),
+            tastes=np.zeros((2, basis.centre.size), np.float32),
+            offsets=np.zeros(2),
             vector_change=np.zeros(VECTOR_LENGTH),
         )
 
@@ -285,6 +314,7 @@ class Factor(Model):
         self.profiles.reserve(users)
         self.items.reserve(items)
         self.hints.reserve(items)
+        self.pairs.reserve(items)
 
     def forget_items(self, rows: Ints) -> None:
         self.items.effects[rows] = self.items.vectors[rows] = self.hints.values[rows] = 0

@@ -1,30 +1,90 @@
 """A weight for each pair of a context value and an item: "people who view this click that"."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from kinrank.inputs.context import MOST_TOKENS
-from kinrank.kernels.arrays import Floats
-from kinrank.kernels.candidates import UNLISTED, CandidateSet
-from kinrank.kernels.compiler.jit import kernel
-from kinrank.kernels.compiler.memory import local
-from kinrank.kernels.compiler.simd import load_8, store
+from kinrank.kernels.arrays import (
+    Floats,
+    Ints,
+    Singles,
+    aligned_zeros,
+    fill,
+    prefetch_all,
+    span,
+)
+from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
+from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.memory import local, prefetch
+from kinrank.kernels.compiler.simd import WIDTH, full, load_8, store
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hash_index import MISSING
+from kinrank.kernels.observations import Observations
+from kinrank.policies.factor.directory import Directory
 from kinrank.policies.factor.profiles import CONTEXT, ITEMS, Profiles
-from kinrank.policies.factor.weights import INFORMATION, PRECISION, Kalman, Weights
+from kinrank.policies.factor.weights import Kalman, Weights
 from kinrank.policies.keyed_table import PAIR_COLUMNS, KeyedTable, pair_key
 from kinrank.policies.visit import VALUE, Visit
+
+BLOCK_SIZE = 2 * PAIR_COLUMNS  # a block's precisions and then its informations fill a cache line
+TILE_BLOCKS = TILE // PAIR_COLUMNS
+LOOK_AHEAD = 16  # candidates, so that their probes wait for memory together
 
 
 class Pairs(Struct):
     table: KeyedTable
-    weights: Weights  # one item's, in the first column of a row for each token
+    directory: Directory
+    items: int = 0
+    # The rest is work space.
+    weights: Weights  # one item's, with a column for each token
+    slots: Ints  # (MOST_TOKENS,) in the directory, or `MISSING`
+    terms: Singles  # by row, for the directory's blocks, and then a 0 for the row −1
 
     @classmethod
     def over(cls, kalman: Kalman) -> Self:
-        return cls(table=KeyedTable.of_pairs(), weights=Weights.of(kalman, MOST_TOKENS, 1))
+        table = KeyedTable.of_pairs(np.float32)
+        return cls(
+            table=table,
+            directory=Directory.of(table, 0),
+            weights=Weights.of(kalman, 1, MOST_TOKENS),
+            slots=np.zeros(MOST_TOKENS, np.int64),
+            terms=np.zeros(1, np.float32),
+        )
+
+    def reserve(self, items: int) -> None:
+        if items > self.items:
+            self.directory = Directory.of(self.table, items)
+            rows = self.directory.entries.shape[1] * PAIR_COLUMNS
+            self.terms, self.items = aligned_zeros((rows + 1,), np.float32), items
+
+    # Scoring
+
+    @inlined
+    def expect_values(self, visit: Visit) -> None:
+        for token in range(visit.token_count):
+            self.directory.slots.expect(visit.tokens[token, VALUE])
+
+    @kernel
+    def begin_scoring(self, visit: Visit, candidates: CandidateSet) -> int:
+        """Have the directory list the values, if it is to be used. Returns how many it lists."""
+        directory = self.directory
+        # With no more blocks than candidates, it is quicker to go through them all than to probe.
+        if not 0 < directory.entries.shape[1] <= candidates.count:
+            return 0
+        directory.check(self.table)
+        for token in range(visit.token_count):
+            self.slots[token] = directory.fetch(self.table, visit.tokens[token, VALUE])
+            prefetch_all(directory.entries[self.slots[token]])
+        return visit.token_count
+
+    @inlined
+    def expect_tile(self, listed: int, start: int) -> None:
+        """Start to fetch the listed values' pairs with the tile of rows from `start`."""
+        first, entries = start // PAIR_COLUMNS, self.directory.entries
+        for token in range(listed if first + TILE_BLOCKS <= entries.shape[1] else 0):
+            for block in span(first, first + TILE_BLOCKS):
+                prefetch(self.table.sums, entries[np.uint64(self.slots[token]), block] * BLOCK_SIZE)
 
     @kernel
     def add_terms(
@@ -32,56 +92,134 @@ class Pairs(Struct):
         visit: Visit,
         profiles: Profiles,
         candidates: CandidateSet,
+        listed: int,
         patience: float,
         logits: Floats,
     ) -> None:
         """Add each pair's mean, less `patience` times the variance that its data have removed."""
-        # Neighbouring rows share a key, so the terms of a whole block are summed at once.
-        terms, block = local(PAIR_COLUMNS, np.float64), UNLISTED
-        for j in range(candidates.count if visit.token_count else 0):
-            row = candidates.rows[j]
-            if row == UNLISTED:
-                continue
-            if row // PAIR_COLUMNS != block:
-                block = row // PAIR_COLUMNS
-                self._sum_block(visit, profiles, row, patience, terms)
-            logits[j] += terms[row % PAIR_COLUMNS]
+        if not listed:
+            self._add_by_probing(visit, profiles, candidates, patience, logits)
+            return
+        self._sum_all_blocks(visit, profiles, patience)
+        if candidates.is_in_order():
+            for j in span(0, candidates.count):
+                logits[j] += self.terms[j]
+        else:
+            for j in span(0, candidates.count):
+                logits[j] += self.terms[candidates.rows[j]]
 
-    @kernel
-    def _sum_block(
-        self, visit: Visit, profiles: Profiles, row: int, patience: float, terms: Floats
+    @inlined
+    def _sum_all_blocks(self, visit: Visit, profiles: Profiles, patience: float) -> None:
+        directory, terms = self.directory, self.terms
+        fill(terms, 0.0)
+        for token in range(visit.token_count):
+            # It is fetched again, since a later value of a long context may have evicted it.
+            entries = directory.entries[directory.fetch(self.table, visit.tokens[token, VALUE])]
+            factors = self._factors(profiles, token, patience)
+            for block in range(entries.size):
+                if entries[block] != MISSING:
+                    row = block * PAIR_COLUMNS
+                    store(terms, row, load_8(terms, row) + self._terms(entries[block], factors))
+
+    @inlined
+    def _add_by_probing(
+        self,
+        visit: Visit,
+        profiles: Profiles,
+        candidates: CandidateSet,
+        patience: float,
+        logits: Floats,
     ) -> None:
-        sums = 0.0 * load_8(profiles.taste, 0)
+        terms = local(PAIR_COLUMNS, np.float32)
         for token in range(visit.token_count):
-            found = self.table.find(pair_key(visit.tokens[token, VALUE], row))
-            if found != MISSING:
-                stored, share = self.table.sums[found], profiles.shares[CONTEXT + token]
-                prior = profiles.block_variances[CONTEXT + token, ITEMS]
-                precisions = load_8(stored[PRECISION], 0)
-                pulls = load_8(stored[INFORMATION], 0) - patience * share * prior * precisions
-                sums += share * pulls / (precisions + self.weights.kalman.inflation / prior)
-        store(terms, 0, sums)
+            value, factors = visit.tokens[token, VALUE], self._factors(profiles, token, patience)
+            block, found = UNLISTED, MISSING
+            for j in range(candidates.count):
+                row = candidates.rows[j]
+                if j + LOOK_AHEAD < candidates.count:
+                    self.table.index.expect(pair_key(value, candidates.rows[j + LOOK_AHEAD]))
+                if row // PAIR_COLUMNS != block:  # neighbouring rows share a key
+                    block, found = row // PAIR_COLUMNS, self._probe(value, row)
+                    if found != MISSING:
+                        store(terms, 0, self._terms(found, factors))
+                if found != MISSING:
+                    logits[j] += terms[row % PAIR_COLUMNS]
+
+    @inlined
+    def _probe(self, value: int, row: int) -> int:
+        return MISSING if row == UNLISTED else self.table.find(pair_key(value, row))
+
+    @inlined
+    def _factors(self, profiles: Profiles, token: int, patience: float) -> tuple[float, ...]:
+        """What `_terms` needs to know of a token."""
+        share, row = profiles.shares[CONTEXT + token], CONTEXT + token
+        prior_precision = self.weights.kalman.inflation * profiles.block_precisions[row, ITEMS]
+        return share, patience * share * profiles.block_variances[row, ITEMS], prior_precision
+
+    @inlined
+    def _terms(self, found: int, factors: tuple[float, ...]) -> Any:
+        """Those of the block in a row of the table."""
+        share, penalty, prior_precision = factors
+        precisions = load_8(self.table.sums, found * BLOCK_SIZE)
+        informations = load_8(self.table.sums, found * BLOCK_SIZE + PAIR_COLUMNS)
+        return share * ((informations - penalty * precisions) / (precisions + prior_precision))
+
+    # Learning
 
     @kernel
-    def load(self, visit: Visit, profiles: Profiles, row: int) -> None:
-        """Read an item's pairs, and set their gradients and those of their priors' scales."""
-        weights, column = self.weights, row % PAIR_COLUMNS
-        weights.count = visit.token_count
+    def expect(self, visit: Visit, observations: Observations) -> None:
+        """Begin a round: look its values up in the directory, and start to fetch their pairs."""
+        directory = self.directory
+        directory.check(self.table)
+        # Listing a value takes a probe for every block, which pays only if it stays listed.
         for token in range(visit.token_count):
-            weights.prior_variances[token, 0] = profiles.block_variances[CONTEXT + token, ITEMS]
-            found = self.table.find(pair_key(visit.tokens[token, VALUE], row))
+            if directory.has_room() and directory.find(visit.tokens[token, VALUE]) == MISSING:
+                directory.fetch(self.table, visit.tokens[token, VALUE])
+        for token in range(visit.token_count):
+            value = visit.tokens[token, VALUE]
+            slot = self.slots[token] = directory.find(value)
+            for row in observations.rows[: observations.count]:
+                found = MISSING if slot == MISSING else self._find(visit, token, row)
+                if found == MISSING:
+                    self.table.index.expect(pair_key(value, row))
+                else:
+                    prefetch(self.table.sums, found * BLOCK_SIZE)
+
+    @kernel
+    def set_priors(self, visit: Visit, profiles: Profiles) -> None:
+        """Set the gradients too, since they are the same for every item."""
+        weights = self.weights
+        weights.size = visit.token_count
+        for i in range(0, weights.size, WIDTH):  # the last vector's spare lanes must count for 0
+            store(weights.gradients, i, full(0.0))
+        for token in range(visit.token_count):
+            weights.prior_precisions[0, token] = profiles.block_precisions[CONTEXT + token, ITEMS]
+            weights.gradients[0, token] = profiles.shares[CONTEXT + token]
+
+    @inlined
+    def _find(self, visit: Visit, token: int, row: int) -> int:
+        if self.slots[token] == MISSING or row == UNLISTED:
+            return self._probe(visit.tokens[token, VALUE], row)
+        return int(self.directory.entries[np.uint64(self.slots[token]), row // PAIR_COLUMNS])
+
+    @inlined
+    def load(self, visit: Visit, row: int) -> None:
+        sums = self.table.sums.flat
+        for token in range(visit.token_count):
+            found = self._find(visit, token, row)
             if found == MISSING:
-                weights.read_one(token, 0, 0.0, 0.0)
+                self.weights.read_one(token, 0.0, 0.0)
             else:
-                stored = self.table.sums[found]
-                weights.read_one(token, 0, stored[PRECISION, column], stored[INFORMATION, column])
-            weights.gradients[token, 0] = profiles.shares[CONTEXT + token]
-            profiles.log_scales.gradients[CONTEXT + token, ITEMS] = weights.slope(token, 0)
+                place = found * BLOCK_SIZE + row % PAIR_COLUMNS
+                self.weights.read_one(token, sums[place], sums[place + PAIR_COLUMNS])
 
-    @kernel
+    @inlined
     def store(self, visit: Visit, row: int) -> None:
-        column = row % PAIR_COLUMNS
+        sums = self.table.sums.flat
         for token in range(visit.token_count if row != UNLISTED else 0):
-            found = self.table.find_or_add(pair_key(visit.tokens[token, VALUE], row))
-            stored = self.table.sums[found]
-            stored[PRECISION, column], stored[INFORMATION, column] = self.weights.data(token, 0)
+            found = self._find(visit, token, row)
+            if found == MISSING:
+                found = self.table.find_or_add(pair_key(visit.tokens[token, VALUE], row))
+                self.directory.note(self.slots[token], row // PAIR_COLUMNS, found)
+            place = found * BLOCK_SIZE + row % PAIR_COLUMNS
+            sums[place], sums[place + PAIR_COLUMNS] = self.weights.data(token)

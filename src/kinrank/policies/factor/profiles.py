@@ -10,14 +10,33 @@ made before the click was known, and learning them needs no sweep over the users
 """
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from kinrank.inputs.context import MOST_TOKENS
-from kinrank.kernels.arrays import Floats, Ints, Singles, add_scaled, fill, grown_in_place, span
+from kinrank.kernels.arrays import (
+    Floats,
+    Ints,
+    Singles,
+    aligned_zeros,
+    grown_in_place,
+    prefetch_all,
+    scale_tables,
+    span,
+)
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import WIDTH, load, store, total
+from kinrank.kernels.compiler.simd import (
+    full_8,
+    gather,
+    larger,
+    load,
+    load_8,
+    padded,
+    smaller,
+    store,
+    total,
+)
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hash_index import MISSING
 from kinrank.policies.factor.priors import (
@@ -27,7 +46,7 @@ from kinrank.policies.factor.priors import (
     OFF,
     Priors,
 )
-from kinrank.policies.factor.weights import Kalman, Weights, scale_tables, table_variables
+from kinrank.policies.factor.weights import Kalman, Weights, table_variables
 from kinrank.policies.keyed_table import KeyedTable
 from kinrank.policies.state import Sizes, Variables, within
 from kinrank.policies.visit import FIELD, FIELD_SIZE, VALUE, Visit
@@ -54,17 +73,21 @@ class Profiles(Struct):
     shared_log_scales: Floats  # (CONTEXT, 2, BLOCKS)
     field_log_scales: KeyedTable
     # The rest is the present visit's.
-    weights: Weights
+    count: int = CONTEXT  # of the rows in use
+    weights: Weights  # their gradients are not written out, being each a share of an item's point
     log_scales: Weights
     block_variances: Floats  # (rows, BLOCKS)
+    block_precisions: Floats  # their reciprocals
+    value_rows: Ints  # (rows,) in `values`, when they were loaded
     shares: Floats  # (rows,) the factor on each profile's term
     taste: Floats  # (columns,) the sum of all the profiles but the population's
     no_data: Floats  # (2, columns) of zeros
+    no_scale_data: Floats  # (2, BLOCKS) likewise
 
     @classmethod
     def over(cls, kalman: Kalman, coordinates: int, priors: Priors) -> Self:
         columns = VECTOR_LENGTH + coordinates
-        weights = Weights.of(kalman, MOST_ROWS, columns)
+        weights = Weights.of(kalman, MOST_ROWS, padded(columns, VECTOR_LENGTH))
         return cls(
             starting_variances=np.array(priors[: CONTEXT + 1], np.float64),
             shared=np.zeros((USER, 2, columns)),
@@ -74,10 +97,13 @@ class Profiles(Struct):
             field_log_scales=KeyedTable.empty(MOST_STORED_FIELDS, BLOCKS),
             weights=weights,
             log_scales=Weights.of(kalman, MOST_ROWS, BLOCKS, LOG_SCALE_VARIANCE),
-            block_variances=np.zeros((MOST_ROWS, BLOCKS)),
+            block_variances=aligned_zeros((MOST_ROWS, BLOCKS)),
+            block_precisions=aligned_zeros((MOST_ROWS, BLOCKS)),
+            value_rows=np.zeros(MOST_ROWS, np.int64),
             shares=np.ones(MOST_ROWS),
-            taste=np.zeros(weights.means.shape[1]),
+            taste=aligned_zeros(weights.means.shape[1:]),
             no_data=np.zeros((2, columns)),
+            no_scale_data=np.zeros((2, BLOCKS)),
         )
 
     def reserve(self, users: int) -> None:
@@ -93,76 +119,102 @@ class Profiles(Struct):
 
     @kernel
     def load(self, visit: Visit) -> None:
-        weights = self.weights
-        weights.count = self.log_scales.count = CONTEXT + visit.token_count
+        weights, fields, values = self.weights, self.field_log_scales, self.values
+        self.count = CONTEXT + visit.token_count
+        self.log_scales.size = self.count * BLOCKS
+        # The values and the user come from memory while the priors are worked out.
+        for i in range(visit.token_count):
+            values.index.expect(visit.tokens[i, VALUE])
+        if visit.user >= 0:
+            prefetch_all(self.users[visit.user])
         for row in range(CONTEXT):
             self.log_scales.read(row, self.shared_log_scales[row])
-            self._set_priors(row, self.starting_variances[row])
+        for row in range(CONTEXT, self.count):
+            token = visit.tokens[row - CONTEXT]
+            field = fields.find(token[FIELD])
+            self.log_scales.read(
+                row, self.no_scale_data if field == MISSING else fields.sums[field]
+            )
+            # The values of a list together have the variance of one value.
+            self.shares[row] = 1 / math.sqrt(token[FIELD_SIZE])
+        for row in range(CONTEXT, self.count):
+            self.value_rows[row] = values.find(visit.tokens[row - CONTEXT, VALUE])
+            prefetch_all(values.sums[max(self.value_rows[row], 0)])
+        self._set_priors()
         for row in range(USER):
-            fill(weights.prior_variances[row, :VECTOR_LENGTH], OFF)
             weights.read(row, self.shared[row])
         if visit.user >= 0:
             weights.read(USER, self.users[visit.user])
         else:
             weights.read(USER, self.no_data)
-        for row in range(CONTEXT, weights.count):
-            token = visit.tokens[row - CONTEXT]
-            field, value = self.field_log_scales.find(token[FIELD]), self.values.find(token[VALUE])
-            if field == MISSING:
-                for block in range(BLOCKS):
-                    self.log_scales.read_one(row, block, 0.0, 0.0)
-            else:
-                self.log_scales.read(row, self.field_log_scales.sums[field])
-            self._set_priors(row, self.starting_variances[CONTEXT])
-            weights.read(row, self.no_data if value == MISSING else self.values.sums[value])
-            # The values of a list together have the variance of one value.
-            self.shares[row] = 1 / math.sqrt(token[FIELD_SIZE])
-        self.sum_taste()
-
-    @kernel
-    def _set_priors(self, row: int, starting_variances: Floats) -> None:
-        variances, log_scales = self.block_variances[row], self.log_scales.means[row]
-        for block in range(BLOCKS):
-            log_scales[block] = min(max(log_scales[block], LEAST_LOG_SCALE), GREATEST_LOG_SCALE)
-            variances[block] = starting_variances[block] * math.exp(log_scales[block])
-        priors = self.weights.prior_variances[row]
-        fill(priors, variances[FEATURES])
-        fill(priors[:VECTOR_LENGTH], variances[VECTOR])
-        priors[BIAS_COLUMN] = variances[BIAS]
-
-    @kernel
-    def sum_taste(self) -> None:
-        fill(self.taste, 0.0)
-        for row in range(EVERYONE, self.weights.count):
-            add_scaled(self.taste, self.weights.means[row], self.shares[row])
-
-    @kernel
-    def set_gradients(self, point: Floats) -> None:
-        """For an item's point. The caller then sets the scales' gradients that belong to items."""
-        weights = self.weights
-        for row in range(weights.count):
-            gradients, slopes = weights.gradients[row], self.log_scales.gradients[row]
-            for i in range(0, point.size, WIDTH):
-                store(gradients, i, self.shares[row] * load(point, i))
-            slopes[VECTOR] = self._slope(row, 0, VECTOR_LENGTH)
-            slopes[BIAS] = weights.slope(row, BIAS_COLUMN)
-            slopes[FEATURES] = self._slope(row, VECTOR_LENGTH, point.size) - slopes[BIAS]
-        self.log_scales.gradients[POPULATION, BIAS] = 0.0
+        for row in range(CONTEXT, self.count):
+            value = self.value_rows[row]
+            weights.read(row, self.no_data if value == MISSING else values.sums[value])
+        self._sum_taste()
 
     @inlined
-    def _slope(self, row: int, start: int, stop: int) -> float:
-        """The sum of `Weights.slope` over some columns."""
+    def _set_priors(self) -> None:
+        for row in range(self.count):
+            log_scales = larger(load(self.log_scales.means, row * BLOCKS), LEAST_LOG_SCALE)
+            log_scales = smaller(log_scales, GREATEST_LOG_SCALE)
+            store(self.log_scales.means, row * BLOCKS, log_scales)
+            variances = load(self.starting_variances, min(row, CONTEXT) * BLOCKS) * _exp(log_scales)
+            store(self.block_variances, row * BLOCKS, variances)
+            store(self.block_precisions, row * BLOCKS, 1.0 / variances)
+        for row in range(self.count):
+            priors, blocks = self.weights.prior_precisions[row], self.block_precisions[row]
+            store(priors, 0, full_8(blocks[VECTOR] if row >= USER else 1 / OFF))
+            for i in range(BIAS_COLUMN, priors.size, 8):
+                store(priors, i, full_8(blocks[FEATURES]))
+            priors[BIAS_COLUMN] = blocks[BIAS]
+
+    @inlined
+    def _sum_taste(self) -> None:
+        for i in range(0, self.taste.size, 8):
+            sums = full_8(0.0)
+            for row in range(EVERYONE, self.count):
+                sums += self.shares[row] * load_8(self.weights.means[row], i)
+            store(self.taste, i, sums)
+
+    @kernel
+    def meet(self, point: Floats) -> float:
+        """Set the scales' gradients for an item's point, and return the variance of the terms.
+
+        Each is the sum of `Weights.slope` over a block. The caller sets those that belong to items.
+        """
+        variance = full_8(0.0)
+        for row in range(self.count):
+            means, variances = self.weights.means[row], self.weights.variances[row]
+            leverages = load_8(variances, 0) * load_8(point, 0)
+            squares, vector = leverages * load_8(point, 0), total(leverages * load_8(means, 0))
+            rest = full_8(0.0)
+            for i in range(BIAS_COLUMN, point.size, 8):
+                leverages = load_8(variances, i) * load_8(point, i)
+                squares += leverages * load_8(point, i)
+                rest += leverages * load_8(means, i)
+            bias, share = variances[BIAS_COLUMN] * means[BIAS_COLUMN], self.shares[row]
+            slopes = share * gather(vector, bias, total(rest) - bias, 0.0)
+            slopes = slopes * load(self.block_precisions, row * BLOCKS)
+            store(self.log_scales.gradients, row * BLOCKS, slopes)
+            variance += share * share * squares
+        self.log_scales.gradients[POPULATION, BIAS] = 0.0
+        return float(total(variance))
+
+    @kernel
+    def step(self, point: Floats) -> None:
+        """Make the Kalman step for an item's point, and sum the taste anew."""
         weights = self.weights
-        means, variances, gradients = (
-            weights.means[row],
-            weights.variances[row],
-            weights.gradients[row],
-        )
-        sums = 0.0 * load(means, 0)
-        for i in range(start, stop, WIDTH):
-            terms = load(gradients, i) * load(means, i) * load(variances, i)
-            sums += terms / load(weights.prior_variances[row], i)
-        return float(total(sums))
+        for i in range(0, point.size, 8):
+            coordinates, taste = load_8(point, i), full_8(0.0)
+            for row in range(self.count):
+                place, share = row * point.size + i, self.shares[row]
+                means, variances = load_8(weights.means, place), load_8(weights.variances, place)
+                means, variances = weights.kalman.step(means, variances, share * coordinates)
+                store(weights.means, place, means)
+                store(weights.variances, place, variances)
+                if row != POPULATION:
+                    taste += share * means
+            store(self.taste, i, taste)
 
     @kernel
     def store(self, visit: Visit) -> None:
@@ -173,7 +225,7 @@ class Profiles(Struct):
         if visit.user >= 0:
             self.weights.write(USER, self.users[visit.user])
         # Of a list's values, the last one's step on their field's scales is the one that stays.
-        for row in range(CONTEXT, self.weights.count):
+        for row in range(CONTEXT, self.count):
             token, fields = visit.tokens[row - CONTEXT], self.field_log_scales
             self.weights.write(row, self.values.sums[self.values.find_or_add(token[VALUE])])
             self.log_scales.write(row, fields.sums[fields.find_or_add(token[FIELD])])
@@ -203,3 +255,16 @@ class Profiles(Struct):
         scale_tables(self.users, factor)
         self.values.scale(factor)
         self.field_log_scales.scale(factor)
+
+
+@inlined
+def _exp(x: Any) -> Any:
+    """eˣ for a vector, to nine digits where |x| ≤ 8. The library's takes one number at a time."""
+    # Sum Taylor's series for a 64th of x, and square that six times.
+    x = x * (1 / 64)
+    power = 1 / 720 + x * (1 / 5040)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        power = coefficient + x * power
+    for _ in range(6):
+        power = power * power
+    return power

@@ -7,13 +7,13 @@ can change at any time, decay touches only the data, and zeroed memory means "no
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from kinrank.kernels.arrays import Floats, span
+from kinrank.kernels.arrays import Floats, aligned_zeros
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import WIDTH, load, padded, total
+from kinrank.kernels.compiler.simd import WIDTH, full, larger, load, padded, store, total
 from kinrank.kernels.compiler.struct import Struct
+from kinrank.policies.keyed_table import LARGEST_SUM
 from kinrank.policies.state import Variables, array
 
 PRECISION, INFORMATION = range(2)  # the two rows of a stored table of weights
@@ -21,7 +21,6 @@ PRECISION, INFORMATION = range(2)  # the two rows of a stored table of weights
 # One observation moves its logit by at most this. The step rests on a linearisation, which fails
 # for an item whose features lie far outside the catalogue's.
 LONGEST_STEP = 8.0
-LARGEST_SUM = 1e36  # that a stored table can hold in single precision, with room to add to it
 
 
 class Kalman(Struct):
@@ -44,17 +43,39 @@ class Kalman(Struct):
         self.gain = error / max(damping, abs(error) * variance / LONGEST_STEP)
         self.narrowing = exposure * curvature / damping
 
+    # The rest take one weight, or a vector of them.
+
+    @inlined
+    def posterior(self, prior_precision: Any, precision: Any, information: Any) -> tuple[Any, Any]:
+        """The mean and the variance, from stored data."""
+        share = 1.0 / (precision + self.inflation * prior_precision)
+        return information * share, self.inflation * share
+
+    @inlined
+    def data(self, prior_precision: Any, mean: Any, variance: Any) -> tuple[Any, Any]:
+        """The reverse of `posterior`."""
+        precision = self.inflation / variance
+        return larger(precision - self.inflation * prior_precision, 0.0), precision * mean
+
+    @inlined
+    def step(self, mean: Any, variance: Any, gradient: Any) -> tuple[Any, Any]:
+        """The mean and the variance after the present observation."""
+        leverage = variance * gradient
+        narrower = variance - leverage * leverage * self.narrowing
+        # Rounding must not leave a variance at 0, whose precision could not be stored.
+        return mean + leverage * self.gain, larger(narrower, 1e-12 * variance)
+
 
 class Weights(Struct):
     """The means and variances of the weights that take part in one round.
 
-    Each of the first `count` rows is read from a stored table, stepped once for each observation,
-    and written back. A column that no table fills has no variance, and so never moves.
+    Each row is read from a stored table, stepped once for each observation, and written back. A
+    column that no table fills has no variance, and so never moves.
     """
 
     kalman: Kalman
-    count: int
-    prior_variances: Floats  # (rows, columns)
+    size: int  # so many weights, counted row by row, take part in the present observation
+    prior_precisions: Floats  # (rows, columns)
     means: Floats
     variances: Floats
     gradients: Floats  # of the present observation's logit
@@ -64,84 +85,84 @@ class Weights(Struct):
         shape = rows, padded(columns)
         weights = cls(
             kalman=kalman,
-            count=rows,
-            prior_variances=np.zeros(shape),
-            means=np.zeros(shape),
-            variances=np.zeros(shape),
-            gradients=np.zeros(shape),
+            size=rows * columns,
+            prior_precisions=aligned_zeros(shape),
+            means=aligned_zeros(shape),
+            variances=aligned_zeros(shape),
+            gradients=aligned_zeros(shape),
         )
-        weights.prior_variances[:, :columns] = prior_variance
+        weights.prior_precisions[:, :columns] = prior_variance
+        weights.prior_precisions[:, :columns] **= -1
         return weights
 
     @inlined
-    def read_one(self, row: int, column: int, precision: float, information: float) -> None:
-        inflation, prior = self.kalman.inflation, self.prior_variances[row, column]
-        share = prior / (inflation + prior * precision)
-        self.means[row, column], self.variances[row, column] = (
-            information * share,
-            inflation * share,
+    def read_one(self, column: int, precision: float, information: float) -> None:
+        """Read a weight of the first row."""
+        self.means[0, column], self.variances[0, column] = self.kalman.posterior(
+            self.prior_precisions[0, column], precision, information
         )
 
     @inlined
-    def data(self, row: int, column: int) -> tuple[float, float]:
-        """A weight's precision and information, as they are stored."""
-        inflation, variance = self.kalman.inflation, self.variances[row, column]
-        precision = inflation / variance - inflation / self.prior_variances[row, column]
-        return max(0.0, precision), inflation * self.means[row, column] / variance
+    def data(self, column: int) -> tuple[float, float]:
+        """The precision and information of a weight of the first row, as they are stored."""
+        prior_precision = self.prior_precisions[0, column]
+        return self.kalman.data(prior_precision, self.means[0, column], self.variances[0, column])
+
+    @inlined
+    def slope(self, column: int) -> float:
+        """How the term of a weight of the first row changes with ln of its prior variance."""
+        reliance = self.variances[0, column] * self.prior_precisions[0, column]
+        return float(self.gradients[0, column] * self.means[0, column] * reliance)
 
     @kernel
     def read(self, row: int, stored: Floats) -> None:
-        for i in span(0, stored.shape[1]):
-            self.read_one(row, i, stored[PRECISION, i], stored[INFORMATION, i])
+        """The table has at least `WIDTH` columns. The last vector may overlap the one before."""
+        start, columns = row * self.means.shape[1], stored.shape[1]
+        for step in range(0, columns, WIDTH):
+            i = min(step, columns - WIDTH)
+            means, variances = self.kalman.posterior(
+                load(self.prior_precisions, start + i), load(stored, i), load(stored, columns + i)
+            )
+            store(self.means, start + i, means)
+            store(self.variances, start + i, variances)
 
     @kernel
     def write(self, row: int, stored: Floats) -> None:
-        for i in span(0, stored.shape[1]):
-            stored[PRECISION, i], stored[INFORMATION, i] = self.data(row, i)
+        start, columns = row * self.means.shape[1], stored.shape[1]
+        for step in range(0, columns, WIDTH):
+            i = min(step, columns - WIDTH)
+            means, variances = load(self.means, start + i), load(self.variances, start + i)
+            data = self.kalman.data(load(self.prior_precisions, start + i), means, variances)
+            store(stored, i, data[PRECISION])
+            store(stored, columns + i, data[INFORMATION])
 
     @inlined
-    def slope(self, row: int, column: int) -> float:
-        """How a weight's term changes with the logarithm of its prior variance."""
-        reliance = self.variances[row, column] / self.prior_variances[row, column]
-        return float(self.gradients[row, column] * self.means[row, column] * reliance)
-
-    @kernel
     def linear_term(self) -> float:
         """The weights' part of the logit, if that is linear in them."""
-        sums = 0.0 * load(self.means, 0)
-        for i in range(0, self.count * self.means.shape[1], WIDTH):
+        sums = full(0.0)
+        for i in range(0, self.size, WIDTH):
             sums += load(self.means, i) * load(self.gradients, i)
         return float(total(sums))
 
-    @kernel
+    @inlined
     def logit_variance(self) -> float:
-        sums = 0.0 * load(self.means, 0)
-        for i in range(0, self.count * self.means.shape[1], WIDTH):
+        sums = full(0.0)
+        for i in range(0, self.size, WIDTH):
             gradients = load(self.gradients, i)
             sums += load(self.variances, i) * gradients * gradients
         return float(total(sums))
 
-    @kernel
+    @inlined
     def step(self) -> None:
-        gain, narrowing = self.kalman.gain, self.kalman.narrowing
-        for row in range(self.count):
-            means, variances, gradients = self.means[row], self.variances[row], self.gradients[row]
-            for i in span(0, means.size):
-                leverage = variances[i] * gradients[i]
-                means[i] += leverage * gain
-                # Rounding must not leave a variance at 0, whose precision could not be stored.
-                variances[i] = max(variances[i] - leverage**2 * narrowing, 1e-12 * variances[i])
+        for i in range(0, self.size, WIDTH):
+            means, variances = self.kalman.step(
+                load(self.means, i), load(self.variances, i), load(self.gradients, i)
+            )
+            store(self.means, i, means)
+            store(self.variances, i, variances)
 
 
 def table_variables(tables: NDArray[Any]) -> Variables:
     """Declare a stored table of weights, or an array of such tables."""
     yield array("precisions", tables[..., PRECISION, :], 0, LARGEST_SUM)
     yield array("informations", tables[..., INFORMATION, :], -LARGEST_SUM, LARGEST_SUM)
-
-
-@kernel
-def scale_tables(tables: NDArray[Any], factor: float) -> None:
-    """Multiply stored data. The tiniest become 0, before they turn subnormal and slow."""
-    for i in span(0, tables.size):
-        scaled = tables.flat[i] * factor
-        tables.flat[i] = scaled if abs(scaled) > 1e-30 else 0.0

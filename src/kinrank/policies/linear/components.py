@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown, grown_in_place, squared_distance
+from kinrank.kernels.arrays import Floats, Ints, copy, fill, grown_in_place, squared_distance
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.graph import END, Graph
 from kinrank.kernels.observations import Observations
@@ -66,7 +66,7 @@ class Components(Sharing):
         self.graph.reserve(users, min(users, COMPLETE_UP_TO) ** 2 + sparse_edges)
         self.users.reserve(users)
         self.clusters.reserve(users)
-        self.cluster_of = grown(self.cluster_of, users, ABSENT)
+        self.cluster_of = grown_in_place(self.cluster_of, users, ABSENT)
         for name in ("tastes", "radii", "sizes", "emptied", "members", "places"):
             setattr(self, name, grown_in_place(getattr(self, name), users))
 

@@ -3,11 +3,10 @@
 import math
 from typing import Self
 
-import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.arrays import Floats, Ints, aligned_zeros
 from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.observations import Observations
@@ -32,8 +31,8 @@ class Linear(Model):
             sharing=sharing,
             exploration=exploration,
             factor=cholesky.matrices(dim=dim),
-            taste=np.zeros(dim),
-            work=np.zeros((dim, TILE)),
+            taste=aligned_zeros(dim),
+            work=aligned_zeros((dim, TILE)),
         )
 
     def reserve(self, users: int, items: int) -> None:

@@ -6,7 +6,15 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, copy, decay_values, fill, grown_in_place
+from kinrank.kernels.arrays import (
+    Floats,
+    add_scaled,
+    aligned_zeros,
+    copy,
+    decay_values,
+    fill,
+    grown_in_place,
+)
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.observations import Observations
@@ -32,7 +40,7 @@ class Ridges(Struct):
         return cls(
             ridge=ridge,
             factors=cholesky.matrices(slots, dim=dim),
-            responses=np.zeros((slots, dim)),
+            responses=aligned_zeros((slots, dim)),
             exposures=np.zeros(slots),
             log_decays=np.zeros(slots),
             work=cholesky.matrices(dim=dim),

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, add_scaled, span
+from kinrank.kernels.arrays import Floats, add_scaled, aligned_zeros, span
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import WIDTH, gather, store
 from kinrank.kernels.compiler.struct import Struct
@@ -24,10 +24,10 @@ class Batch(Struct):
     @classmethod
     def empty(cls, dim: int) -> Self:
         (points, solved), (exposures, rewards) = (
-            np.zeros((2, BATCH_SIZE, dim)),
-            np.zeros((2, BATCH_SIZE)),
+            aligned_zeros((2, BATCH_SIZE, dim)),
+            aligned_zeros((2, BATCH_SIZE)),
         )
-        columns = np.zeros((dim, WIDTH))
+        columns = aligned_zeros((dim, WIDTH))
         return cls(
             points=points, solved=solved, exposures=exposures, rewards=rewards, columns=columns
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, add_scaled, copy, fill, multiply
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, aligned_zeros, copy, fill, multiply
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.mixture.gaussian_level import GaussianLevel, message_variables
@@ -57,7 +57,7 @@ class Clusters(Struct):
             sizes=np.zeros(2 * slots, np.int64),
             surprisals=np.zeros(2 * slots),
             factors=cholesky.matrices(slots, dim=dim),
-            means=np.zeros((slots, dim)),
+            means=aligned_zeros((slots, dim)),
             ages=np.zeros(slots, np.int64),
             chances=np.zeros(slots),
             message=cholesky.matrices(dim=dim),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, add_scaled, dot, fill, multiply_each
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, aligned_zeros, dot, fill, multiply_each
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
@@ -55,9 +55,9 @@ class Exploration(Struct):
     @classmethod
     def empty(cls, dim: int, features: int) -> Self:
         return cls(
-            taste=np.zeros(dim),
-            weights=np.zeros(features),
-            estimated_weights=np.zeros(features),
+            taste=aligned_zeros(dim),
+            weights=aligned_zeros(features),
+            estimated_weights=aligned_zeros(features),
             positions=np.zeros(SHORTLIST, np.int64),
             drawn=np.zeros(SHORTLIST),
             perturbations=np.zeros(SHORTLIST),

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, copy
+from kinrank.kernels.arrays import Floats, aligned_zeros, copy
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import WIDTH, load, store, total
 from kinrank.kernels.compiler.struct import Struct
@@ -29,7 +29,7 @@ class GaussianLevel(Struct):
 
     @classmethod
     def empty(cls, dim: int) -> Self:
-        return cls(precision=np.ones(dim), mean=np.zeros(dim), work=np.zeros(dim))
+        return cls(precision=np.ones(dim), mean=aligned_zeros(dim), work=aligned_zeros(dim))
 
     def variables(self, coordinates: int) -> Variables:
         yield array("mean", self.mean[:coordinates])

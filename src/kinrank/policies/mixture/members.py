@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, fill, grown, grown_in_place
+from kinrank.kernels.arrays import Floats, Ints, fill, grown_in_place
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.simd import WIDTH, load, store
 from kinrank.kernels.compiler.struct import Struct
@@ -41,7 +41,7 @@ class Members(Struct):
         )
 
     def reserve(self, users: int) -> None:
-        self.subclusters = grown(self.subclusters, users, ABSENT)
+        self.subclusters = grown_in_place(self.subclusters, users, ABSENT)
         for name in self.fields:
             setattr(self, name, grown_in_place(getattr(self, name), users))
 

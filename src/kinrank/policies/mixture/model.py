@@ -11,10 +11,9 @@ levels (`priors.py`) and of the rewards (`noise.py`) are learned too.
 
 from typing import Self
 
-import numpy as np
 from numpy.random import Generator
 
-from kinrank.kernels.arrays import Floats, Ints, fill
+from kinrank.kernels.arrays import Floats, Ints, aligned_zeros, fill
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.observations import Observations
@@ -165,7 +164,7 @@ class Mixture(Model):
             offsets=Offsets.empty(),
             sweep=Sweep.empty(basis.dim),
             returns=Returns(),
-            taste=np.zeros(basis.dim),
+            taste=aligned_zeros(basis.dim),
             exploration=Exploration.empty(basis.dim, basis.centre.size),
             batch=Batch.empty(basis.dim),
         )

@@ -15,6 +15,7 @@ from kinrank.kernels.arrays import (
     Floats,
     Ints,
     add_scaled,
+    aligned_zeros,
     copy,
     dot,
     fill,
@@ -75,14 +76,14 @@ class Population(Struct):
             members=Members.empty(dim),
             clusters=Clusters.empty(dim),
             anonymous=cholesky.matrices(dim=dim),
-            borrowed_precision=np.zeros(dim),
+            borrowed_precision=aligned_zeros(dim),
             precision=np.ones(dim),
             moved=np.arange(2 * MOST_CLUSTERS),
             prior=GaussianLevel.empty(dim),
             message=cholesky.matrices(dim=dim),
             factor=cholesky.matrices(dim=dim),
             share=cholesky.matrices(dim=dim),
-            work=np.zeros(dim),
+            work=aligned_zeros(dim),
         )
 
     def subclusters_of(self, users: int) -> Ints:

@@ -6,9 +6,7 @@ A prior's children are the things that are drawn from it: users, clusters or ite
 import math
 from typing import Self
 
-import numpy as np
-
-from kinrank.kernels.arrays import Floats, dot
+from kinrank.kernels.arrays import Floats, aligned_zeros, dot
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.state import Variables, array, number
@@ -41,10 +39,10 @@ class PriorVariances(Struct):
         return cls(
             scale_deviation=scale_deviation,
             shape_deviation=shape_deviation,
-            shape=np.zeros(dim),
-            slopes=np.zeros(dim),
-            curvatures=np.zeros(dim),
-            past_curvatures=np.zeros(dim),
+            shape=aligned_zeros(dim),
+            slopes=aligned_zeros(dim),
+            curvatures=aligned_zeros(dim),
+            past_curvatures=aligned_zeros(dim),
         )
 
     def variables(self, coordinates: int) -> Variables:

@@ -3,10 +3,8 @@
 import math
 from typing import Self
 
-import numpy as np
-
 from kinrank.kernels import cholesky
-from kinrank.kernels.arrays import Floats, Ints, add_scaled
+from kinrank.kernels.arrays import Floats, Ints, add_scaled, aligned_zeros
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.basis import Basis
@@ -55,7 +53,7 @@ class Priors(Struct):
             message=cholesky.matrices(dim=dim),
             factor=cholesky.matrices(dim=dim),
             share=cholesky.matrices(dim=dim),
-            pooled=np.zeros(dim),
+            pooled=aligned_zeros(dim),
         )
 
     def variables(self, coordinates: int) -> Variables:

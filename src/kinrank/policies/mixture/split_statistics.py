@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, dot, fill
+from kinrank.kernels.arrays import Floats, aligned_zeros, dot, fill
 from kinrank.kernels.compiler.jit import kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.mixture.clusters import MOST_CLUSTERS
@@ -31,7 +31,7 @@ class SplitStatistics(Struct):
         return cls(
             overlaps=np.zeros((MOST_CLUSTERS, MOST_CLUSTERS)),
             visited=np.zeros(2 * MOST_CLUSTERS),
-            departures=np.zeros((2 * MOST_CLUSTERS, dim)),
+            departures=aligned_zeros((2 * MOST_CLUSTERS, dim)),
             scatters=np.zeros(MOST_CLUSTERS),
         )
 
