@@ -20,6 +20,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .cache/peers/installed
+	@.cache/peers/bin/python benchmarks/shelf_job.py
 	@.cache/peers/bin/python benchmarks/peers.py
 	@.cache/peers/bin/python benchmarks/kernels.py
 	@.cache/peers/bin/python benchmarks/scale.py
