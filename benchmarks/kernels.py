@@ -5,6 +5,7 @@ import time
 
 import numba
 import numpy as np
+from numba.core.caching import NullCache
 
 import kinrank
 from kinrank.kernels import cholesky
@@ -21,7 +22,9 @@ SCALAR = re.compile(r"\b(v?(mul|fn?madd\d+|fn?msub\d+)s[sd]\b|f(mul|n?madd|n?msu
 
 def uncached(function):
     """Code that comes from the cache cannot be inspected."""
-    return numba.jit(**kernel(function).targetoptions)(function)
+    compiled = kernel(function)
+    compiled._cache = NullCache()
+    return compiled
 
 
 def score_often(candidates, taste, scores, times):

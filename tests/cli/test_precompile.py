@@ -1,4 +1,5 @@
 import importlib
+import multiprocessing
 
 import pytest
 
@@ -12,6 +13,7 @@ command = importlib.import_module("kinrank.cli.precompile")  # its function hide
 def compiled(monkeypatch):
     policies = []
     monkeypatch.setattr(service, "precompile", policies.append)
+    monkeypatch.setattr(command, "_cores", lambda: 1)
     return policies
 
 
@@ -20,6 +22,15 @@ def test_it_fills_the_cache_and_says_where_that_is(kinrank):
     assert printed == f"The kernel cache is in {command.CACHE_FOLDER}\n"
     assert "Preparing thompson (1 of 1)" in kinrank.said
     assert list(command.CACHE_FOLDER.glob("*.nbc"))
+
+
+def test_several_policies_compile_in_processes_that_end_with_it(kinrank, monkeypatch):
+    monkeypatch.setattr(command, "_cores", lambda: 8)
+    before = multiprocessing.active_children()
+    kinrank("precompile", "--policy", "Thompson,Random")
+    assert "Preparing Thompson, Random in 2 processes." in kinrank.said
+    assert all(f"{name} took" in kinrank.said for name in ("Thompson", "Random"))
+    assert set(multiprocessing.active_children()) <= set(before)
 
 
 @pytest.mark.parametrize(

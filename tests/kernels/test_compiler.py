@@ -41,6 +41,20 @@ def test_the_cache_follows_the_source_and_not_the_install_path(tmp_path):
     assert compiled("second") == "1"
 
 
+FIRST_LIST = """
+import sys
+from kinrank import Random, Ranker
+sys.stderr = sys.stdout
+Ranker(["tea", "jam"], Random(), seed=0).rank()
+print("scipy.linalg" in sys.modules)
+"""
+
+
+def test_only_a_cold_start_gives_notice_and_neither_loads_all_of_numba(tmp_path):
+    cold, warm = (python(FIRST_LIST, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert (cold, warm) == ("Compiling kernels. Later runs reuse them.\nFalse", "False")
+
+
 def test_it_works_with_no_writable_cache():
     nowhere = os.path.join(os.devnull, "cache")  # noqa: PTH118
     assert python(COUNT_COMPILED, NUMBA_CACHE_DIR=nowhere) == "1"

@@ -8,7 +8,6 @@ import typer
 
 from kinrank.cli.backup import backup
 from kinrank.cli.check import check
-from kinrank.cli.compiler import saying_when_compiling
 from kinrank.cli.evaluate import evaluate
 from kinrank.cli.export import export
 from kinrank.cli.learn import learn
@@ -38,8 +37,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        with saying_when_compiling():
-            app()
+        app()
     except ValueError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

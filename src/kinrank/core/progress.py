@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from kinrank.kernels.compiler.jit import saying_when_compiling
-
 
 @contextlib.contextmanager
 def progress_bar(title: str, steps: int, wanted: bool) -> Iterator[Callable[[], None]]:
@@ -19,5 +17,5 @@ def progress_bar(title: str, steps: int, wanted: bool) -> Iterator[Callable[[], 
         return
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-    with bar, saying_when_compiling():
+    with bar:
         yield functools.partial(bar.advance, bar.add_task(title, total=steps))

@@ -34,7 +34,7 @@ def _source_digest() -> str:
     return digest.hexdigest()[:16]
 
 
-_FOLDER = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("kinrank"), _source_digest())
+FOLDER = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("kinrank"), _source_digest())
 _VERSIONS = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
 
 
@@ -50,7 +50,6 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             stored = files and files.load(None)
         if stored is None:
             return None
-        context.refresh()
         return compiler.CompileResult._rebuild(context, *stored)
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -58,7 +57,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         files = self._files(signature, result.codegen)
         if files and not result.library.has_dynamic_globals:
             with contextlib.suppress(OSError):
-                _FOLDER.mkdir(parents=True, exist_ok=True)
+                FOLDER.mkdir(parents=True, exist_ok=True)
                 files.save(None, result._reduce())
 
     def _files(self, signature: Any, codegen: Any) -> Any:
@@ -71,4 +70,4 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         fields = [struct.kinds for struct in structs]
         key = repr([names, signature, fields, codegen.magic_tuple(), _VERSIONS])
         name = f"{self._function.__qualname__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
-        return caching.IndexDataCacheFile(str(_FOLDER), name, source_stamp=None)
+        return caching.IndexDataCacheFile(str(FOLDER), name, source_stamp=None)

@@ -7,16 +7,13 @@ ranking a small shelf.
 """
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import extending
-from numba.core import event
 
-from kinrank.kernels.compiler.cache import KernelCache
 from kinrank.kernels.compiler.calls import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,10 +23,8 @@ _OPTIONS = {
     "nopython": True,
     # Without Numba's runtime nothing is reference-counted, and an allocation cannot compile.
     "_nrt": False,
-    "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},
-    "no_cfunc_wrapper": True,
 }
 
 
@@ -47,9 +42,7 @@ def _compile(function: Function, inline: bool) -> Function:
     if _INTERPRETED:
         # Compiled arithmetic overflows without a warning, and hashes rely on that.
         return np.errstate(all="ignore")(function)
-    compiled = Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline})
-    compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function, targetoptions=_OPTIONS | {"forceinline": inline}))
 
 
 def compiled_as(typing: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -72,21 +65,3 @@ def direct(method: Any, *examples: Any) -> Callable[..., Any]:
         return cast(Callable[..., Any], method)
     types = tuple(map(numba.typeof, (method.__self__, *examples)))
     return functools.partial(method.__func__.compile(types), method.__self__)
-
-
-@functools.cache
-def _say_compiling() -> None:
-    print("Compiling kernels, for up to a minute. Later runs reuse them.", file=sys.stderr)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        _say_compiling()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def saying_when_compiling() -> Any:
-    """A context in which the first kernel that is not in the cache prints a notice."""
-    return event.install_listener("numba:compile", _Announcer())

@@ -6,6 +6,7 @@ every struct. A `Generator` is rebuilt from the fields of Numba's internal model
 """
 
 import functools
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing import templates
+
+from kinrank.kernels.compiler.outlining import Emitter, outlined
 
 # What a kernel needs of a NumPy bit generator: the address of its state, and of three functions.
 STREAM_PARTS = ("state", "next_uint64", "next_uint32", "next_double")
@@ -23,11 +26,22 @@ class StructType(types.Type):  # type: ignore[misc]
         self.cls = cls
         self.kinds = dict(zip(cls.fields, kinds, strict=True))
         parts = [str(kind) for kind in kinds if isinstance(kind, StructType)]
+        layout = [cls.__module__, cls.__qualname__, *(kind.mangling_args for kind in kinds)]
+        self._digest = hashlib.sha256(repr(layout).encode()).hexdigest()[:16]
         super().__init__(f"{cls.__name__}[{','.join(parts)}]")
 
     @property
     def key(self) -> Any:
         return self.cls, tuple(self.kinds.values())
+
+    def __hash__(self) -> int:
+        # Numba hashes a type at every step, and the key holds all the structs inside.
+        return hash(self._digest)
+
+    @property
+    def mangling_args(self) -> Any:
+        """What a function's symbol has of this type."""
+        return f"{self.cls.__name__}_{self._digest}", ()
 
 
 struct_type: Any = functools.cache(StructType)
@@ -78,19 +92,35 @@ def _slot(builder: Any, table: Any, word: int, kind: Any) -> Any:
     return builder.bitcast(cgutils.gep(builder, words, word), kind.as_pointer())
 
 
+_readers: dict[Any, Emitter] = {}
+
+
 def _read(context: Any, builder: Any, struct: StructType, table: Any, name: str) -> Any:
-    kind, first = struct.kinds[name], struct.cls.fields[name]
+    kind = struct.kinds[name]
+    field = _slot(builder, table, struct.cls.fields[name], context.get_value_type(kind))
     if isinstance(kind, types.Number):
-        return builder.load(_slot(builder, table, first, context.get_value_type(kind)))
+        return builder.load(field)
+    if isinstance(kind, StructType):
+        return _load_constant(builder, field)
+    if kind not in _readers:
+        assemble = functools.partial(_assemble, context, kind)
+        _readers[kind] = outlined(context, kind, [types.CPointer(kind)], assemble)
+    return _readers[kind](builder, [field])
+
+
+def _load_constant(builder: Any, address: Any) -> Any:
+    loaded = builder.load(address)
+    # No kernel can change this word, which lets the compiler lift the load out of loops.
+    loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return loaded
+
+
+def _assemble(context: Any, kind: Any, builder: Any, args: Any) -> Any:
+    """An array or a random stream, from the words of its field."""
 
     def word(offset: int, as_type: Any) -> Any:
-        loaded = builder.load(_slot(builder, table, first + offset, as_type))
-        # No kernel can change this word, which lets the compiler lift the load out of loops.
-        loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
-        return loaded
+        return _load_constant(builder, _slot(builder, args[0], offset, as_type))
 
-    if isinstance(kind, StructType):
-        return word(0, context.get_value_type(kind))
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
         shape = [word(1 + axis, cgutils.intp_t) for axis in range(kind.ndim)]
