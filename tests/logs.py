@@ -14,6 +14,7 @@ COLUMNS = ["ranking_id", "user", "position", "item", "clicked", "propensity", "s
 TASTES = np.array([[0.4, 0.3, 0.2, 0.1, 0.05, 0.05], [0.05, 0.05, 0.1, 0.2, 0.3, 0.4]])
 BEST = {0: [0, 1], 1: [5, 4]}
 BEST_VALUE = 1 - 0.6 * 0.7
+PAGES = ["home", "cart"]
 
 
 def enumerated(attractions, k, chance=None, user="ann"):
@@ -75,6 +76,28 @@ def served(ranker, lists=2000, k=2, tastes=TASTES, seed=0):
             chance = ranking.propensities[slot] if ranking.propensities else None
             rows.append((ranking.id, user, slot + 1, item, item == click, chance, time))
     return pl.DataFrame(rows, [*COLUMNS[:-1], "timestamp"], orient="row")
+
+
+def open_traffic(lists, items, seed=0):
+    """Lists of three on two pages. A visit has five lists, of which some are anonymous."""
+    rng, k = np.random.default_rng(seed), 3
+    chances = rng.uniform(0.02, 0.3, (2, items))
+    page, shown = rng.integers(2, size=lists), rng.random((lists, items)).argsort()[:, :k]
+    clicked = rng.random((lists, k)) < chances[page[:, None], shown]
+    users = [f"v{n // 20}-{n % 4}" if n % 7 else None for n in range(lists)]
+    each = {"ranking_id": range(lists), "user": users, "context.page": np.take(PAGES, page)}
+    return pl.DataFrame(each)[np.arange(lists).repeat(k)].with_columns(
+        position=np.tile(np.arange(1, k + 1), lists),
+        item=shown.ravel(),
+        clicked=(clicked & (clicked.cumsum(axis=1) == 1)).ravel(),
+    )
+
+
+def written_in_parts(log, folder):
+    """A folder of Parquet files of 1,000 rows, which may end in the middle of a ranking."""
+    for number, part in enumerate(log.iter_slices(1000)):
+        part.write_parquet(folder / f"part-{number}.parquet")
+    return folder
 
 
 def judged(log, target, by=None, **options):

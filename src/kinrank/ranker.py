@@ -197,13 +197,19 @@ class Ranker:
         with self._lock:
             self._core.observe(user, rewards, parsed)
 
-    def learn(self, log: Any) -> dict[str, int]:
+    def learn(self, log: Any, *, workers: int = 1, client: Any = None) -> dict[str, int]:
         """Add a click log to what is known: a table, a file's path, or what `read_log` returned.
 
         Rankings are learned by timestamp and then id, whatever the order of the rows, and the log
         need not fit in memory. Every value is checked before anything is learned. Each ranking is
         learned in its context, if the log has one: see `read_log`. Its `earned` amounts and its
         base ranks teach what they would have in `feedback`.
+
+        Args:
+            workers: Divide the users among this many threads, and merge what they learn at
+                intervals. `FactorTS`, `Popular` and the counting policies can do that.
+            client: A `distributed.Client` or a Dask scheduler's address, in place of the threads.
+                The log is divided into `workers` parts, or by default one for each of its threads.
 
         Returns:
             The `rankings`, `rows`, `examined` rows and `clicks` that were used, and the rows set
@@ -212,7 +218,7 @@ class Ranker:
         """
         from kinrank.core.replay import replay
 
-        return replay(log, self._core, self._lock)
+        return replay(log, self._core, self._lock, workers, client)
 
     def learn_likes(
         self,

@@ -44,12 +44,19 @@ def learn(
     max_repeats: options.MaxRepeats = None,
     max_users: options.MaxUsers = None,
     seed: Annotated[int | None, Option(help="Makes the model repeatable.")] = None,
+    workers: Annotated[int, Option(help="Divide the log's users among this many threads.")] = 1,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Learn the log on this Dask scheduler's workers."),
+    ] = None,
 ) -> None:
     """Build a model from a catalogue, and a click log or likes or both."""
     if log is None and likes is None:
         raise ValueError("give --log, --likes or both, to learn from")
     if log is None and (clicks or positions):
         raise ValueError("--clicks and --positions go with --log")
+    if log is None and (workers != 1 or scheduler is not None):
+        raise ValueError("--workers and --scheduler go with --log")
     paths = {"items": items, "log": log, "clicks": clicks, "likes": likes}
     options.check_output(out, *filter(None, paths.values()))
     described = files.Files(paths, names, separator, encoding)
@@ -75,7 +82,7 @@ def learn(
         opened = files.open_log(
             described.of("log", log), described.of("clicks", clicks), positions, columns, context
         )
-        _report_log(log, ranker.learn(files.announced(opened)))
+        _report_log(log, ranker.learn(files.announced(opened), workers=workers, client=scheduler))
     ranker.save(out)
     say(f"Wrote {ranker!r} to {out}")
 

@@ -18,7 +18,7 @@ from kinrank.kernels.observations import Observations
 from kinrank.kernels.topk import EXCLUDED, top_k
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.history import CLICKED, MOST_BLOCKS
-from kinrank.policies.state import Sizes, Variables, number, within
+from kinrank.policies.state import Arrays, Sizes, Variables, load_variables, number, within
 from kinrank.policies.visit import ANONYMOUS
 
 NONE_EXCLUDED = np.zeros(0, np.int64)
@@ -61,6 +61,17 @@ class Engine(Struct):
         settings.check_features(dim)
         engine = cls.around(settings.policy._start(vectors), settings, dim, seed)
         engine.reserve(0, items)
+        return engine
+
+    @classmethod
+    def restore(cls, settings: Settings, sizes: Sizes, variables: Arrays) -> Self:
+        """An engine with checked copies of these variables."""
+        settings.check_features(sizes.features)
+        model = settings.policy._blank(sizes.features, variables)
+        engine = cls.around(model, settings, sizes.features, 0)
+        engine.reserve(sizes.users, sizes.items)
+        load_variables(engine.variables(sizes), variables)
+        model.rebuild(sizes)
         return engine
 
     @classmethod
@@ -240,11 +251,7 @@ class Engine(Struct):
         if self.observations.count == 0:
             return
         if self.decay_every and not self.observations.is_correction:
-            self.rounds_since_decay += 1
-            if self.rounds_since_decay >= self.decay_every:
-                self.rounds_since_decay = 0
-                self.log_decay -= math.log(self.decay_factor)
-                self.model.decay(self.decay_factor)
+            self.age(1)
         self._meet(user)
         if self.keeps_history and self.observations.is_correction:
             self.visit.history.retract(self.observations)
@@ -258,6 +265,16 @@ class Engine(Struct):
         self.visit.follows_scoring = not self.decay_every
         self.learn(user)
         self.visit.follows_scoring = 0
+
+    @kernel
+    def age(self, rounds: int) -> None:
+        """Let what was learned decay, as it does over this many rounds."""
+        for _ in range(rounds if self.decay_every else 0):
+            self.rounds_since_decay += 1
+            if self.rounds_since_decay >= self.decay_every:
+                self.rounds_since_decay = 0
+                self.log_decay -= math.log(self.decay_factor)
+                self.model.decay(self.decay_factor)
 
     @kernel
     def merge(self, source: int, target: int, rows: Ints, marks: Flags) -> None:

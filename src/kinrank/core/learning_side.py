@@ -17,6 +17,7 @@ from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import Id
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.observations import FORECAST_SIZE
+from kinrank.policies.base import Model
 from kinrank.policies.factor.likes import LikeFactors
 from kinrank.policies.history import CLICKED
 from kinrank.policies.visit import NEWCOMER
@@ -119,8 +120,12 @@ class LearningSide(CoreParts):
 
     def learn_batch(self, batch: "LogBatch") -> None:
         """Learn a part of a click log. Call it outside the main thread, where no signal arrives."""
-        batch.note_clicks(self._fingerprints)
         batch.learn(self._catalog, self._users, self._engine, self._earnings)
+        batch.note_clicks(self._fingerprints)
+
+    @property
+    def model_type(self) -> type[Model]:
+        return type(self._engine.model)
 
     def start_from_likes(self, people: Sequence[Id], likes: Any, factors: LikeFactors) -> None:
         """`likes` is a sparse (people, rows) array. Call it outside the main thread too."""

@@ -23,7 +23,7 @@ from kinrank.inputs.items import Listing
 from kinrank.inputs.warning import warn
 from kinrank.kernels.candidates import CandidateSet
 from kinrank.policies.base import Model, Policy
-from kinrank.policies.state import Sizes, load_variables
+from kinrank.policies.state import Sizes
 
 
 class CoreParts:
@@ -70,12 +70,7 @@ class CoreParts:
         """A core that goes on from a state, and shares no memory with it."""
         settings, catalog = state.settings, Catalog.restore(state.catalog)
         sizes = Sizes(len(state.users.ids), len(catalog.index), catalog.dim)
-        settings.check_features(sizes.features)
-        model = settings.policy._blank(sizes.features, state.variables)
-        engine = Engine.around(model, settings, sizes.features, 0)
-        engine.reserve(sizes.users, sizes.items)
-        load_variables(engine.variables(sizes), state.variables)
-        model.rebuild(sizes)
+        engine = Engine.restore(settings, sizes, state.variables)
         engine.ranking_rng.bit_generator.state = state.ranking_rng
         engine.learning_rng.bit_generator.state = state.learning_rng
         users = Users(engine, state.users, settings.max_users)

@@ -2,15 +2,22 @@
 
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from kinrank.core.log_batch import LogBatch
+from kinrank.core.parallel.evidence import can_merge
+from kinrank.core.parallel.interval import Interval
+from kinrank.core.parallel.schedule import intervals
 from kinrank.core.ranker_core import RankerCore
+from kinrank.core.settings import Settings
+from kinrank.core.workers import MOST_WORKERS, Workers, needing_dask, on_threads
+from kinrank.inputs import checks
 from kinrank.inputs.context import field_key
 from kinrank.inputs.formats.source import listed
-from kinrank.inputs.tables.log import read_log
+from kinrank.inputs.tables.log import Log, read_log
 
 USED = ("rankings", "rows", "examined", "clicks")
 SET_ASIDE = {
@@ -36,8 +43,13 @@ def lacking_field(core: RankerCore, fields: Sequence[str]) -> str | None:
     )
 
 
-def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
+def replay(
+    log: Any, core: RankerCore, lock: threading.Lock, workers: int = 1, client: Any = None
+) -> dict[str, int]:
     """One batch is learned while the next is read. Other threads get the lock between them."""
+    workers = checks.whole("workers", workers, 1, MOST_WORKERS)
+    if workers > 1 or client is not None:
+        core.settings.policy._require(can_merge(core.model_type), "learn on several workers")
     counts, log = dict.fromkeys([*USED, *SET_ASIDE], 0), read_log(log)
     unknown: list[Any] = []  # a few examples
     for column, effect in _LACKING.items():
@@ -61,10 +73,10 @@ def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
         for name in counts:
             counts[name] += getattr(batch.rows, name)
 
-    with ThreadPoolExecutor(1) as pool:
+    # The workers are stopped first, so that Ctrl-C need not wait for a cluster that has stalled.
+    with ThreadPoolExecutor(1) as pool, _started(workers, client) as started:
         learning = pool.submit(lambda: None)
-        for frame in log._batches():
-            batch = LogBatch(frame, list(log._context))
+        for batch in _batches(log, core.settings, started):
             learning.result()
             learning = pool.submit(learn, batch)
         learning.result()
@@ -75,3 +87,21 @@ def replay(log: Any, core: RankerCore, lock: threading.Lock) -> dict[str, int]:
     with lock:
         core.check_traffic()
     return counts
+
+
+def _started(workers: int, client: Any) -> AbstractContextManager[Workers | None]:
+    if client is None:
+        return on_threads(workers) if workers > 1 else nullcontext()
+    with needing_dask():
+        from kinrank.core.parallel.dask import on_cluster
+    return on_cluster(client, workers)
+
+
+def _batches(log: Log, settings: Settings, workers: Workers | None) -> Iterator[LogBatch]:
+    fields = list(log._context)
+    if workers is None:
+        yield from (LogBatch(frame, fields) for frame in log._batches())
+        return
+    frames = log._batches(spread=workers.map)
+    for frame, is_divided in intervals(frames, workers.parts, settings.half_life):
+        yield Interval(frame, fields, settings, workers) if is_divided else LogBatch(frame, fields)

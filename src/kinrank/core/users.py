@@ -108,18 +108,38 @@ class Users:
         if self._free[-1:] != [number]:
             self._free.append(number)
 
-    def get_or_create(self, visitors: list[Id | None], visits: Ints) -> tuple[Ints, Ints]:
+    def get_or_create(
+        self, visitors: list[Id | None], visits: Ints, found: Ints
+    ) -> tuple[Ints, Ints]:
         """For each visit, which is a place in `visitors`: its user, and whom to drop after it.
 
-        The caller must take each dropped user out of the model at that point.
+        The caller must take each dropped user out of the model at that point. `found` is what
+        `find_all` says of the visitors.
         """
         dropped = np.full(len(visits), NOBODY)
-        numbers = np.array([self.find(visitor) for visitor in visitors], np.int64)[visits]
+        numbers = found.copy()
+        if not (self.limit or self._free):
+            places, firsts = np.unique(visits[numbers[visits] == NEWCOMER], return_index=True)
+            places = places[firsts.argsort()]
+            numbers[places] = self._append([visitors[place] for place in places.tolist()])
+        numbers = numbers[visits]
         # Without a limit, nothing changes at the visit of a known user.
         changing = np.flatnonzero((numbers == NEWCOMER) | bool(self.limit))
         for visit, place in zip(changing.tolist(), visits[changing].tolist(), strict=True):
             numbers[visit], dropped[visit] = self._arrive(visitors[place])
         return numbers, dropped
+
+    def find_all(self, visitors: list[Id | None]) -> Ints:
+        return np.array([self.find(visitor) for visitor in visitors], np.int64)
+
+    def _append(self, newcomers: list[Id | None]) -> Ints:
+        """Give newcomers the next numbers at once, which is several times as fast as `_arrive`."""
+        start, stop, shards = len(self._ids), len(self._ids) + len(newcomers), self.numbers.shards
+        self._reserve(max(stop, self._room))
+        for number, key in enumerate(map(str, newcomers), start):
+            shards[hash(key) >> SHARD_SHIFT][key] = number
+        self._ids += newcomers
+        return np.arange(start, stop)
 
     def _arrive(self, user: Id | None) -> tuple[int, int]:
         """A user's number, and that of whoever made way for them and is still in the model."""

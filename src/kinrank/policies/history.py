@@ -250,7 +250,7 @@ class History(Struct):
 
     def variables(self, sizes: Sizes) -> Variables:
         """All users' items and marks end to end, and how many each user has."""
-        flat = FlatHistory.of(self, sizes.users)
+        flat = FlatHistory.of(self, np.arange(sizes.users))
         yield flat.variable("lengths", sizes.users, 0, MOST_ITEMS)
         entries = int(flat.lengths.sum())
         yield flat.variable("rows", entries, 0, sizes.items - 1)
@@ -258,26 +258,31 @@ class History(Struct):
 
         def write(values: Flags) -> None:
             marks.write(values)
-            self.make_room(int((-(-flat.lengths // BLOCK)).sum()))
-            require(flat.unpack(self), "history/rows has an item twice for one user")
+            require(flat.write_to(self), "history/rows has an item twice for one user")
 
         yield marks._replace(write=write)
 
 
 class FlatHistory(Struct):
-    """A `History` as the model file holds it."""
+    """Some users' part of a `History`, as the model file holds it."""
 
+    users: Ints
     lengths: Ints  # (users,)
     rows: Links  # (entries,)
     marks: Flags  # (entries,)
 
     @classmethod
-    def of(cls, history: History, users: int) -> Self:
+    def of(cls, history: History, users: Ints) -> Self:
         most = history.blocks_used * BLOCK
         rows, marks = np.zeros(most, np.int32), np.zeros(most, np.uint8)
-        flat = cls(lengths=np.zeros(users, np.int64), rows=rows, marks=marks)
+        flat = cls(users=users, lengths=np.zeros_like(users), rows=rows, marks=marks)
         flat.pack(history)
         return flat
+
+    def write_to(self, history: History) -> bool:
+        """The users must have no marks there. It is False if one has an item twice."""
+        history.make_room(int((-(-self.lengths // BLOCK)).sum()))
+        return self.unpack(history)
 
     def variable(self, name: str, length: int, low: int, high: int) -> Variable:
         values = getattr(self, name)[:length]
@@ -291,7 +296,7 @@ class FlatHistory(Struct):
     def pack(self, history: History) -> None:
         entry = 0
         for user in range(self.lengths.size):
-            history.load(user)
+            history.load(self.users[user])
             self.lengths[user] = history.count
             for row in history.rows[: history.count]:
                 self.rows[entry], self.marks[entry] = row, history.marks[row]
@@ -299,10 +304,9 @@ class FlatHistory(Struct):
 
     @kernel
     def unpack(self, history: History) -> bool:
-        """Write into a history that is empty. It is False if a user has an item twice."""
         start = 0
         for user in range(self.lengths.size):
-            history.load(user)
+            history.load(self.users[user])
             for entry in range(start, start + self.lengths[user]):
                 if history.mark(self.rows[entry]):
                     return False

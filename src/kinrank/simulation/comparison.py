@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kinrank.core.progress import progress_bar
+from kinrank.core.workers import MOST_WORKERS, needing_dask
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.policies import Policy
@@ -21,7 +22,6 @@ from kinrank.worlds.base import World
 
 MOST_ROUNDS = 10**12
 MOST_RUNS = 100_000
-MOST_WORKERS = 1024
 # Tuning runs are numbered above all reported runs, so that the two never share a seed.
 FIRST_TUNING_RUN = MOST_RUNS
 
@@ -123,13 +123,8 @@ def _expand_grids(policies: Mapping[str, Any]) -> tuple[list[Any], dict[str, ran
 def _backend(plan: Plan, workers: int, client: Any) -> AbstractContextManager[Play]:
     if client is None:
         return on_threads(plan, workers)
-    try:
+    with needing_dask():
         from kinrank.simulation.backends.dask import on_cluster
-    except ModuleNotFoundError as error:
-        raise ValueError(
-            f"a Dask cluster needs {error.name}, from the extra kinrank[dask]. "
-            "In kinrank's folder, run: pip install '.[dask]'"
-        ) from None
     return on_cluster(plan, client)
 
 

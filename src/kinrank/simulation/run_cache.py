@@ -17,12 +17,12 @@ import scipy
 from scipy import sparse
 
 from kinrank import worlds
+from kinrank.core.source import source_digest
 from kinrank.inputs import checks
 from kinrank.kernels.arrays import Floats
 from kinrank.persistence.atomic_write import replacing
 from kinrank.policies import POLICIES
 from kinrank.simulation.plan import Job, Plan
-from kinrank.simulation.source import source_digest
 
 _WORLDS = [getattr(worlds, name) for name in worlds.__all__]
 _CHECKSUM = hashlib.sha256().digest_size

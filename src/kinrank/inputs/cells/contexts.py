@@ -53,6 +53,9 @@ def to_contexts(names: Sequence[str], columns: Sequence[Column]) -> pl.Series:
                 f"{column.source.name}: column {shown(column.header)} needs a name of 1 to "
                 f"{LONGEST_TEXT:,} characters to be context."
             )
+    # A ranking's rows repeat its context, so only the first of each run of equal rows is converted.
+    is_new = _differs_from_above(columns)
+    columns = [column.take(is_new) for column in columns]
     texts, fields, values = {}, pl.Series([0]), pl.Series([0])
     for number, column in enumerate(columns):
         texts[str(number)], sizes = _cells(column)
@@ -60,7 +63,16 @@ def to_contexts(names: Sequence[str], columns: Sequence[Column]) -> pl.Series:
         for count, most, unit in ((fields, MOST_FIELDS, "fields"), (values, MOST_VALUES, "values")):
             column.refuse(count > most, f"takes its row past the limit of {most} context {unit}.")
     packed = pl.concat_str(pl.all().fill_null(""), separator=_SEPARATOR)
-    return pl.DataFrame(texts).select(pl.when(fields > 0).then(packed)).to_series()
+    contexts = pl.DataFrame(texts).select(pl.when(fields > 0).then(packed)).to_series()
+    return contexts.gather(is_new.cum_sum() - 1)
+
+
+def _differs_from_above(columns: Sequence[Column]) -> pl.Series:
+    differs = pl.int_range(len(columns[0].values), eager=True) == 0
+    for cells in (column.values for column in columns):
+        # Polars cannot compare every nested type.
+        differs |= True if cells.dtype.is_nested() else cells.ne_missing(cells.shift())
+    return differs
 
 
 def unpacked(names: Sequence[str], contexts: pl.Series) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +18,7 @@ from kinrank.inputs.formats.header import MAX_COLUMNS
 from kinrank.inputs.formats.jsonlines import open_json_lines
 from kinrank.inputs.formats.options import NO_OPTIONS, File, FileOptions
 from kinrank.inputs.formats.parquet import is_parquet, open_parquet
-from kinrank.inputs.formats.source import Source, Wanted, shown
+from kinrank.inputs.formats.source import Read, Source, Wanted, shown
 from kinrank.inputs.warning import warn
 
 _WORKBOOK_STARTS = (ZIP_START, b"\xd0\xcf\x11\xe0")
@@ -64,12 +65,16 @@ def open_source(
         )
     for header, kind in opened.unreadable.items():
         warn(f"{opened.name}: skipped the column {shown(header)}, of the type {shown(kind)}.")
+    read = partial(_read_checked, opened.name, opened.read)
+    pieces = tuple(
+        (start, partial(_read_checked, opened.name, own)) for start, own in opened.pieces
+    )
+    return replace(opened, read=read, pieces=pieces, scratch=scratch)
 
-    def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
-        with _as_value_error(opened.name):
-            yield from opened.read(numbers)
 
-    return replace(opened, read=read, scratch=scratch)
+def _read_checked(name: str, read: Read, numbers: list[int]) -> Iterator[list[pl.Series]]:
+    with _as_value_error(name):
+        yield from read(numbers)
 
 
 def _open_file(

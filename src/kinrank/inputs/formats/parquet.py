@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,11 @@ from kinrank.inputs.labels import fold
 from kinrank.inputs.warning import warn
 
 MAX_PARTS = 100_000
+# A piece is read whole, by one task. It has at least the first number of rows, unless it is last.
+PIECE_ROWS, MOST_PIECE_ROWS = 200_000, 4_000_000
+
+# For some parts, by number: the row groups to read, or None for all.
+Piece = Mapping[int, list[int] | None]
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -31,7 +37,8 @@ def is_parquet(path: Path) -> bool:
 def open_parquet(path: Path, name: str, nested: str | None) -> Source:
     parts = _parts(path, name) if path.is_dir() else [path]
     labels = [part.relative_to(path).as_posix() for part in parts]
-    schema, sizes = _survey(parts, labels, name)
+    schema, groups = _survey(parts, labels, name)
+    sizes = list(map(sum, groups))
     partitions = {k: values for k, values in _partitions(labels).items() if k not in schema.names}
     for key, values in partitions.items():
         schema = schema.append(pa.field(key, values.type))
@@ -52,26 +59,26 @@ def open_parquet(path: Path, name: str, nested: str | None) -> Source:
     levels = (schema.pandas_metadata or {}).get("index_columns", [])
     index = [n for n, header in enumerate(headers) if header in levels and header[:2] != "__"]
 
-    def blocks(names: list[str]) -> Iterator[Any]:
+    def blocks(names: list[str], piece: Piece) -> Iterator[Any]:
         stored, shared = (
             [n for n in names if n not in partitions],
             pa.schema(map(schema.field, names)),
         )
-        for number, part in enumerate(parts):
-            with pa.OSFile(str(part)) as file:
+        for number, row_groups in piece.items():
+            with pa.OSFile(str(parts[number])) as file:
                 # Buffered reading keeps memory flat, however large the row groups are.
                 reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-                for block in reader.iter_batches(BATCH_ROWS, columns=stored):
+                for block in reader.iter_batches(BATCH_ROWS, row_groups, stored):
                     columns = [
                         block[n] if n in stored else pa.repeat(partitions[n][number], len(block))
                         for n in names
                     ]
                     yield pa.record_batch(columns, schema=shared)
 
-    def read(numbers: list[int]) -> Iterator[list[pl.Series]]:
+    def read(piece: Piece, numbers: list[int]) -> Iterator[list[pl.Series]]:
         chosen = [origins[number] for number in numbers]
         names = list(dict.fromkeys(stored for _, stored in chosen))
-        for table in gathered(blocks(names)):
+        for table in gathered(blocks(names, piece)):
             columns = {stored: spread(stored, table) for stored in names}
             yield [columns[stored][header] for header, stored in chosen]
 
@@ -80,7 +87,32 @@ def open_parquet(path: Path, name: str, nested: str | None) -> Source:
         part = bisect_right(starts, record) - 1
         return counted_row(record - starts[part]) + f" of {labels[part]}" * (parts != [path])
 
-    return Source(name, headers, read, place, typed=True, index=tuple(index), unreadable=unreadable)
+    # Only a folder is taken to be where other machines can read it.
+    pieces = _pieces(groups) if path.is_dir() else {}
+    return Source(
+        name,
+        headers,
+        partial(read, dict.fromkeys(range(len(parts)))),
+        place,
+        typed=True,
+        index=tuple(index),
+        unreadable=unreadable,
+        pieces=tuple((start, partial(read, piece)) for start, piece in pieces.items()),
+    )
+
+
+def _pieces(groups: list[list[int]]) -> dict[int, Piece]:
+    """Runs of row groups, by the numbers of their first rows. None, if one would be too large."""
+    pieces: dict[int, dict[int, list[int]]] = {}
+    start = end = 0
+    for part, sizes in enumerate(groups):
+        for group, rows in enumerate(sizes):
+            if rows > MOST_PIECE_ROWS:
+                return {}
+            start = end if end - start >= PIECE_ROWS else start
+            pieces.setdefault(start, {}).setdefault(part, []).append(group)
+            end += rows
+    return dict(pieces)
 
 
 def _parts(folder: Path, name: str) -> list[Path]:
@@ -107,15 +139,15 @@ def _parts(folder: Path, name: str) -> list[Path]:
     return sorted(parts, key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(path)))
 
 
-def _survey(parts: list[Path], labels: list[str], name: str) -> tuple[Any, list[int]]:
-    """The schema that fits all the parts, and each one's number of rows."""
+def _survey(parts: list[Path], labels: list[str], name: str) -> tuple[Any, list[list[int]]]:
+    """The schema that fits all the parts, and the number of rows in each one's row groups."""
     schema, sizes = None, []
     for part, label in zip(parts, labels, strict=True):
         # Arrow gets an open file, so that it cannot mistake the path for a URL.
         with pa.OSFile(str(part)) as file:
             reader = parquet.ParquetFile(file)
-            own = reader.schema_arrow
-            sizes.append(reader.metadata.num_rows)
+            own, metadata = reader.schema_arrow, reader.metadata
+            sizes.append([metadata.row_group(n).num_rows for n in range(reader.num_row_groups)])
         if schema is not None and (odd := set(own.names) ^ set(schema.names)):
             raise ValueError(
                 f"{name}: only one of {shown(labels[0])} and {shown(label)} has the column "

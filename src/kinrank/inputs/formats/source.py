@@ -13,6 +13,7 @@ BATCH_ROWS = 120_000
 
 # Maps kinrank's name for each column that a reader needs to its accepted headers, best first.
 Wanted = Mapping[str, Sequence[str]]
+Read = Callable[[list[int]], Iterator[list[pl.Series]]]
 
 
 def shown(value: object) -> str:
@@ -54,7 +55,7 @@ class Source:
 
     name: str
     headers: tuple[str, ...]
-    read: Callable[[list[int]], Iterator[list[pl.Series]]]
+    read: Read
     place: Callable[[int], str] = counted_row
     typed: bool = False
     holds_lists: bool = False  # Whether the format has lists, although it is not typed.
@@ -65,6 +66,9 @@ class Source:
     categorical: tuple[int, ...] = ()  # Its categorical columns, whose numbers are labels.
     unreadable: Mapping[str, str] = field(default_factory=dict)  # The types of columns left out.
     scratch: object = None  # Keeps any temporary copy of the file for as long as it can be read.
+    # Where runs of rows can be read apart: the number of each run's first row, and its `read`.
+    pieces: tuple[tuple[int, Read], ...] = ()
+    first_record: int = 0  # The number of the first row, if this is one of another's pieces.
 
     def find(self, *names: str) -> int | None:
         """The number of the column with the first of `names` that the table has."""
@@ -111,7 +115,7 @@ class Source:
 
     def batches(self, numbers: Sequence[int]) -> Iterator[list["Column"]]:
         """Yield these columns in batches. Blank cells become null, and blank rows are dropped."""
-        start = 0
+        start = self.first_record
         for batch in self.read(list(numbers)):
             frame = pl.DataFrame({str(i): values for i, values in enumerate(batch)})
             frame = frame.select(self._tidy(name, kind) for name, kind in frame.schema.items())

@@ -20,7 +20,7 @@ from kinrank.inputs.tables.layouts.recognition import (
     open_table,
 )
 from kinrank.inputs.tables.log_cells import SCHEMA
-from kinrank.inputs.tables.log_reading import LogReading
+from kinrank.inputs.tables.log_reading import LogReading, Spread
 from kinrank.inputs.tables.ordering import in_order
 from kinrank.inputs.tables.shelf_columns import OPEN, RULES, VARIANT
 from kinrank.inputs.warning import warn
@@ -91,14 +91,20 @@ class Log:
         return Log(replace(self._layout, numbers=numbers), self)
 
     def _batches(
-        self, rows: int = 100_000, *, tell: Callable[[str], None] = warn, as_learned: bool = False
+        self,
+        rows: int = 100_000,
+        *,
+        tell: Callable[[str], None] = warn,
+        as_learned: bool = False,
+        spread: Spread | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Like `batches`, except that integer ids are not cast to text, and warnings go to `tell`.
 
         Any context is packed in the one column `CONTEXT`. The frames lack `earned`, `base_rank`,
-        `rules`, `variant` or `open` if that column is empty in the whole log.
+        `rules`, `variant` or `open` if that column is empty in the whole log. With `spread`,
+        workers read and check the pieces of a Parquet folder.
         """
-        reading = LogReading(self._layout, tell, as_learned or self._opened is not None)
+        reading = LogReading(self._layout, tell, as_learned or self._opened is not None, spread)
         frames = map(_with_one_request, _whole_rankings(self._ordered(reading), rows))
         return map(_numbered, frames) if self._layout.positions == ROW_ORDER else frames
 
@@ -212,6 +218,8 @@ def _numbered(frame: pl.DataFrame) -> pl.DataFrame:
 def _with_one_request(frame: pl.DataFrame) -> pl.DataFrame:
     """Give all of a ranking's rows the context, rules and variant of its first row that has any."""
     for cells in [frame[name] for name in (CONTEXT, RULES, VARIANT) if name in frame.columns]:
+        if (frame["first"] | cells.eq_missing(cells.shift())).all():
+            continue
         first = frame["first"].to_numpy()
         rows = np.where(cells.is_null().to_numpy(), frame.height, np.arange(frame.height))
         chosen = np.minimum.reduceat(rows, np.flatnonzero(first))[first.cumsum() - 1]

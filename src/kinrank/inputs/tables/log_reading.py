@@ -1,7 +1,10 @@
 """One reading of a click log: its cells are converted, and then what needs all its rows is done."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
 import polars as pl
@@ -9,7 +12,7 @@ import polars as pl
 from kinrank.inputs.cells.contexts import to_contexts
 from kinrank.inputs.cells.dates import Habits
 from kinrank.inputs.cells.values import to_ids
-from kinrank.inputs.formats.source import listed
+from kinrank.inputs.formats.source import Read, listed
 from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
 from kinrank.inputs.tables.layouts.batch import Batch, Tally
 from kinrank.inputs.tables.layouts.events import EVENT
@@ -23,12 +26,32 @@ from kinrank.inputs.tables.shelf_columns import EARNED, ShelfCells
 # In fewer rows, a click on every one may be chance.
 LEAST_ROWS_TO_DOUBT = 5
 
+# A `map` that does its tasks on several workers.
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+
+class CheckedPiece(NamedTuple):
+    """Some rows of a log, and what their reading has found out."""
+
+    frames: list[pl.DataFrame]
+    has_zero: bool
+    has_miss: bool
+    faulty: dict[str, str]
+    unused: set[str]
+
 
 class LogReading:
     """What `in_order` sorts. Warnings go to `tell`."""
 
-    def __init__(self, layout: Layout, tell: Callable[[str], None], for_learning: bool) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        tell: Callable[[str], None],
+        for_learning: bool,
+        spread: Spread | None = None,
+    ) -> None:
         self._layout, self._tell, self._for_learning = layout, tell, for_learning
+        self._spread = spread
         guessed = layout.guessed | (layout.clicks.guessed if layout.clicks else set())
         self.shelf = ShelfCells(layout.names(), guessed, tell)
         self.tally = Tally()
@@ -37,11 +60,17 @@ class LogReading:
         # Rising positions limit a ranking's length, but the numbers of rows do not.
         self.may_be_ordered = not self.joins and layout.positions != ROW_ORDER
         self._dates = _date_habits(layout)
-        self._has_zero = False
+        self._has_zero = self._has_miss = False
         self._click_keys: dict[str, None] = {}
 
     def frames(self, folder: Path) -> Iterator[pl.DataFrame]:
         """Yield the checked rows of items shown. Separate clicks are written to `folder`."""
+        layout = self._layout
+        # In the other layouts, the reading of a row depends on the rows before it.
+        is_plain = not layout.joins_clicks and ITEMS not in layout.numbers
+        if self._spread and layout.source.pieces and is_plain:
+            yield from self._read_apart(self._spread)
+            return
         for number, (batch, shown) in enumerate(self._layout.parts(self.tally)):
             if shown:
                 yield self._shown(batch)
@@ -54,6 +83,15 @@ class LogReading:
                 f"clicks: {listed([event for event, _ in others.most_common()])}."
             )
 
+    def _read_apart(self, spread: Spread) -> Iterator[pl.DataFrame]:
+        source = self._layout.source
+        whole = replace(self._layout, source=replace(source, pieces=(), scratch=None))
+        for piece in spread(partial(_read_piece, whole), source.pieces):
+            self._has_zero |= piece.has_zero
+            self._has_miss |= piece.has_miss
+            self.shelf.take_in(piece.faulty, piece.unused)
+            yield from piece.frames
+
     def _shown(self, batch: Batch) -> pl.DataFrame:
         as_is = {"position"} if self._layout.positions == ROW_ORDER else set()
         cells = {
@@ -62,6 +100,7 @@ class LogReading:
             if name in batch
         }
         self._has_zero |= not as_is and bool((cells["position"] == 0).any())
+        self._has_miss = self._has_miss or not cells["clicked"].all()
         cells |= self.shelf.convert(batch, cells["clicked"])
         if fields := fields_among(batch):
             cells[CONTEXT] = to_contexts(fields, [batch[header_of(field)] for field in fields])
@@ -78,6 +117,11 @@ class LogReading:
         return clicks.cast(pl.String).with_columns(
             earned=earned.get(EARNED, pl.lit(None, pl.Float64))
         )
+
+    def unused_if_finished(self) -> set[str] | None:
+        """The columns to drop, if `finished` would do no more than that."""
+        is_shifted = self._has_zero or self._layout.positions == FROM_0
+        return self.shelf.unused if self._has_miss and not (self.joins or is_shifted) else None
 
     def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str:
         """The SQL for the finished rows, from those of `frames` in the view `staged`."""
@@ -173,6 +217,15 @@ def _date_habits(layout: Layout) -> Habits:
         lambda: (column for (column,) in source.batches([numbers["timestamp"]])),
         usually_day_first=False if marked and is_mind(source) else None,
     )
+
+
+def _read_piece(layout: Layout, piece: tuple[int, Read]) -> CheckedPiece:
+    """A worker's task. It may look at the whole source, to tell how dates are written."""
+    reading = LogReading(layout, tell=lambda _: None, for_learning=False)
+    own = replace(layout, source=replace(layout.source, first_record=piece[0], read=piece[1]))
+    frames = [reading._shown(batch) for batch, _ in own.parts(reading.tally)]
+    shelf = reading.shelf
+    return CheckedPiece(frames, reading._has_zero, reading._has_miss, shelf.faulty, shelf.unused)
 
 
 def _count(database: duckdb.DuckDBPyConnection, rows: str) -> int:

@@ -5,7 +5,7 @@ Only our own column names go into the SQL, and DuckDB reads only the files writt
 
 import glob
 import tempfile
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -39,6 +39,8 @@ class Rows(Protocol):
 
     def frames(self, folder: Path) -> Iterable[pl.DataFrame]: ...
 
+    def unused_if_finished(self) -> set[str] | None: ...
+
     def finished(self, database: duckdb.DuckDBPyConnection, folder: Path) -> str: ...
 
     def refuse(self, ranking_id: str, problem: str) -> None: ...
@@ -56,6 +58,11 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
             row_bytes, ordered = _stage(rows.frames(folder), folder, screen, rows.may_be_ordered)
             if not row_bytes:
                 return
+            if ordered and (unused := rows.unused_if_finished()) is not None:
+                yield from (frame.drop(unused) for _, frame in _arrow_frames(folder))
+                return
+            for path, frame in _arrow_frames(folder):
+                _write_parquet(frame, path)
             memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
             settings = _SETTINGS | {"temp_directory": name, "memory_limit": f"{memory}B"}
             with duckdb.connect(config=settings) as database:
@@ -84,7 +91,7 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
 def _stage(
     frames: Iterable[pl.DataFrame], folder: Path, screen: Screen, may_be_ordered: bool
 ) -> tuple[int, bool]:
-    """Write each frame to a Parquet file.
+    """Write each frame to a file: of Arrow, which is quicker, until DuckDB is known to be needed.
 
     Returns the largest mean row size of any frame in bytes (0 if there are no frames), and whether
     the rows were already in order. Frames are given to `screen` only after one is found to be out
@@ -98,14 +105,29 @@ def _stage(
         compact = frame.with_columns(column for column in ids if column is not None)
         if ordered and not _continues_in_order(last, compact):
             ordered = False
-            for path in folder.glob("*.parquet"):
-                screen.add(pl.read_parquet(path, glob=False).cast(frame.schema))
-        if not ordered:
+            for path, earlier in _arrow_frames(folder):
+                screen.add(earlier.cast(frame.schema))
+                _write_parquet(earlier, path)
+        last, path = compact[-1:], folder / f"{number:09}.arrow"
+        if ordered:
+            compact.write_ipc(path, compression="uncompressed")
+        else:
             screen.add(frame)
-        last = compact[-1:]
-        compact.write_parquet(folder / f"{number:09}.parquet", compression="lz4", statistics=False)
+            _write_parquet(compact, path)
     pa.default_memory_pool().release_unused()
     return row_bytes, ordered
+
+
+def _arrow_frames(folder: Path) -> Iterator[tuple[Path, pl.DataFrame]]:
+    """The frames that were staged as Arrow, in order. Each file is deleted once it is read."""
+    for path in sorted(folder.glob("*.arrow")):
+        frame = pl.read_ipc(path.read_bytes())
+        path.unlink()
+        yield path, frame
+
+
+def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
+    frame.write_parquet(path.with_suffix(".parquet"), compression="lz4", statistics=False)
 
 
 def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:

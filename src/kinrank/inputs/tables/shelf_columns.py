@@ -48,7 +48,7 @@ class ShelfCells:
     ) -> None:
         self._names = [name for name in SHELF_SCHEMA if name in names]
         self._guessed, self._tell = guessed, tell
-        self.faulty: set[str] = set()
+        self.faulty: dict[str, str] = {}  # each with the warning that says why
         self.unused = set(self._names)  # faulty, or empty so far
 
     def convert(self, columns: Mapping[str, Column], clicked: pl.Series) -> dict[str, pl.Series]:
@@ -63,12 +63,22 @@ class ShelfCells:
             except ValueError as error:
                 if name not in self._guessed:
                     raise
-                self.faulty.add(name)
-                self.unused.add(name)
-                self._tell(_left_out(name, error))
+                self._leave_out(name, _left_out(name, error))
             if cells[name].null_count() < len(clicked):
                 self.unused.discard(name)
         return cells
+
+    def take_in(self, faulty: Mapping[str, str], unused: Collection[str]) -> None:
+        """Note what a pass over further rows has found."""
+        self.unused = {name for name in self.unused if name in unused or name in self.faulty}
+        for name, warning in faulty.items():
+            if name not in self.faulty:
+                self._leave_out(name, warning)
+
+    def _leave_out(self, name: str, warning: str) -> None:
+        self.faulty[name] = warning
+        self.unused.add(name)
+        self._tell(warning)
 
 
 def _left_out(name: str, error: ValueError) -> str:

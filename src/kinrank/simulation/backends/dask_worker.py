@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from distributed import Reschedule, get_worker
 
+from kinrank.core.cluster import check_worker
 from kinrank.kernels.arrays import Floats
 from kinrank.simulation.plan import Job, Plan, Starter
-from kinrank.simulation.source import source_digest
 
 WATCH_SECONDS = 0.2
 
@@ -32,9 +32,8 @@ class SharedPlan:
 
 
 def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Floats:
+    check_worker(source)
     worker = get_worker()
-    if source != source_digest():  # this worker joined after the client checked the cluster
-        raise source_mismatch(f"the worker at {worker.address}")
     task = worker.state.tasks[worker.get_current_task()]
     halt, done = np.zeros(1, np.uint8), threading.Event()
 
@@ -53,11 +52,3 @@ def play_job(policy: int, run: int, shared_plan: SharedPlan, source: str) -> Flo
     if halt[0]:
         raise Reschedule  # the trace is incomplete, so run the task again if it is still wanted
     return trace
-
-
-def source_mismatch(who: str, answer: object = None) -> ValueError:
-    cause = f" ({answer})" if isinstance(answer, Exception) else ""
-    return ValueError(
-        f"{who} does not have the same kinrank source as this process{cause}; "
-        "install one copy everywhere, and restart the cluster"
-    )

@@ -1,0 +1,114 @@
+"""A made-up shop with open traffic, its click log, and how well a model has learned from that.
+
+Items have 16 tags and 4 numbers. A visitor has a taste, a device and an hour, and sees three lists
+of five on average, each in one of 20 sections. Visits overlap in time, and clicks follow the
+cascade. The logger shows random lists that lean toward the popular items.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+ITEMS, TAGS, NUMBERS, TASTES, K, LISTS = 500, 16, 4, 4, 5, 3
+FIELDS = {"device": 3, "hour": 24, "section": 20}
+OVERLAP = 300  # other visits that begin between two lists of one visit
+FILE_LISTS = 50_000
+
+
+class Lists(NamedTuple):
+    users: np.ndarray  # (lists,)
+    tastes: np.ndarray  # (lists, TASTES)
+    values: np.ndarray  # (lists, fields)
+    items: np.ndarray  # (lists, K)
+    clicked: np.ndarray  # (lists, K)
+
+    def part(self, which):
+        return Lists(*(column[which] for column in self))
+
+    def examined(self):
+        return self.clicked.cumsum(axis=1) - self.clicked == 0
+
+    def context(self, n):
+        device, hour, section = self.values[n].tolist()
+        return {"device": f"device-{device}", "hour": hour, "section": f"section-{section}"}
+
+
+class Shop:
+    def __init__(self, seed=0):
+        rng = self.rng = np.random.default_rng(seed)
+        tags, numbers = rng.random((ITEMS, TAGS)) < 0.15, rng.normal(0, 0.5, (ITEMS, NUMBERS))
+        self.features = np.hstack([tags, numbers])
+
+        def effects(count, by_features, own):
+            weights = rng.normal(0, by_features, (count, TAGS + NUMBERS))
+            return weights @ self.features.T + rng.normal(0, own, (count, ITEMS))
+
+        self.appeal = effects(1, 0.2, 0.4)[0] - 4
+        self.by_value = [effects(count, 0.15, 0.1) for count in FIELDS.values()]
+        self.by_taste = effects(TASTES, 0.15, 0.3).T
+
+    def chances(self, lists, items):
+        logits = self.appeal[items] + np.einsum("lt,lit->li", lists.tastes, self.by_taste[items])
+        for values, effects in zip(lists.values.T, self.by_value, strict=True):
+            logits += effects[values[:, None], items]
+        return 1 / (1 + np.exp(-logits))
+
+    def traffic(self, count):
+        rng, visitors = self.rng, count // 2
+        lengths = rng.geometric(1 / LISTS, visitors)
+        users = np.arange(visitors).repeat(lengths)[:count]
+        times = users + OVERLAP * (np.arange(count) - (lengths.cumsum() - lengths)[users])
+        users = users[times.argsort(kind="stable")]
+        devices, hours, sections = FIELDS.values()
+        own = rng.integers((devices, hours), size=(visitors, 2))[users]
+        values = np.column_stack([own, rng.integers(sections, size=count)])
+        shares = np.exp(self.appeal) / np.exp(self.appeal).sum()
+        items, redrawn = np.zeros((count, K), np.int64), np.arange(count)
+        while redrawn.size:
+            items[redrawn] = rng.choice(ITEMS, (redrawn.size, K), p=shares)
+            redrawn = redrawn[(np.diff(np.sort(items[redrawn])) == 0).any(axis=1)]
+        lists = Lists(users, rng.standard_normal((visitors, TASTES))[users], values, items, None)
+        attracted = rng.random((count, K)) < self.chances(lists, items)
+        return lists._replace(clicked=attracted & (attracted.cumsum(axis=1) == 1))
+
+    def judge(self, ranker, later):
+        """The expected clicks of the ranker's best lists, and its log loss, on later lists."""
+        forecasts = np.array(
+            [
+                list(ranker.predict(f"v-{user}", context=later.context(n)).values())
+                for n, user in enumerate(later.users.tolist())
+            ]
+        )
+        best = np.argpartition(-forecasts, K)[:, :K]
+        click_rate = 1 - (1 - self.chances(later, best)).prod(axis=1).mean()
+        shown = np.take_along_axis(forecasts, later.items, axis=1)
+        return click_rate, log_loss(later, shown[later.examined()])
+
+
+def log_loss(lists, forecasts):
+    """`forecasts` has the chance of a click for each examined row."""
+    clicked = lists.clicked[lists.examined()]
+    return -np.log(np.where(clicked, forecasts, 1 - forecasts)).mean()
+
+
+def write_folder(folder, lists):
+    folder.mkdir()
+    for start in range(0, len(lists.users), FILE_LISTS):
+        part = lists.part(slice(start, start + FILE_LISTS))
+        numbers = start + np.arange(len(part.users))
+        each = pl.DataFrame(
+            {
+                "ranking_id": numbers,
+                "timestamp": 1_700_000_000 + numbers,
+                "user": "v-" + pl.Series(part.users).cast(pl.String),
+                "context.device": "device-" + pl.Series(part.values[:, 0]).cast(pl.String),
+                "context.hour": part.values[:, 1],
+                "context.section": "section-" + pl.Series(part.values[:, 2]).cast(pl.String),
+            }
+        )
+        each[np.arange(len(each)).repeat(K)].with_columns(
+            position=np.tile(np.arange(1, K + 1), len(each)),
+            item=part.items.ravel(),
+            clicked=part.clicked.ravel(),
+        ).write_parquet(folder / f"part-{start // FILE_LISTS}.parquet")

@@ -1,0 +1,52 @@
+"""Who does the tasks of a divided job: this machine's threads, or a cluster."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 1024
+
+
+class Workers(NamedTuple):
+    """A task changes nothing but what it returns, so one that is lost can be done again."""
+
+    parts: int  # into which work is divided
+    # It starts a function on a task, and returns a function that waits for the result.
+    start: Callable[[Callable[[Any], Any], Any], Callable[[], Any]]
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """The results, in order. Only a few tasks are started ahead, so memory stays bounded."""
+        started: deque[Callable[[], Result]] = deque()
+        for task in tasks:
+            started.append(self.start(function, task))
+            if len(started) > 2 * self.parts:
+                yield started.popleft()()
+        while started:
+            yield started.popleft()()
+
+
+@contextlib.contextmanager
+def on_threads(threads: int) -> Iterator[Workers]:
+    """Leaving the context cancels the tasks that have not begun."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield Workers(threads, lambda function, task: pool.submit(function, task).result)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def needing_dask() -> Iterator[None]:
+    """Import a module that uses Dask inside this context."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f"a Dask cluster needs {error.name}, from the extra kinrank[dask]. "
+            "In kinrank's folder, run: pip install '.[dask]'"
+        ) from None
