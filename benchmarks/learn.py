@@ -4,7 +4,6 @@ Lists have 4 rows; there are 1,000 items with 20 features, and 10,000 users. Eac
 in a process of its own, so that its peak memory is its own.
 """
 
-import multiprocessing
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from memory import peak_kilobytes
+from shop_log import apart
 
 import kinrank
 
@@ -66,11 +66,6 @@ def timed(path, warm_up, policy):
     estimates = work(path)
     seconds = time.perf_counter() - start
     return seconds, peak_kilobytes() / 1000, estimates
-
-
-def apart(function, *arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def main():

@@ -5,6 +5,8 @@ of five on average, each in one of 20 sections. Visits overlap in time, and clic
 cascade. The logger shows random lists that lean toward the popular items.
 """
 
+import multiprocessing
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +91,7 @@ class Shop:
 def log_loss(lists, forecasts):
     """`forecasts` has the chance of a click for each examined row."""
     clicked = lists.clicked[lists.examined()]
-    return -np.log(np.where(clicked, forecasts, 1 - forecasts)).mean()
+    return -np.log(np.where(clicked, forecasts, 1 - forecasts).clip(1e-9)).mean()
 
 
 def write_folder(folder, lists):
@@ -112,3 +114,12 @@ def write_folder(folder, lists):
             item=part.items.ravel(),
             clicked=part.clicked.ravel(),
         ).write_parquet(folder / f"part-{start // FILE_LISTS}.parquet")
+
+
+def apart(function, *arguments, one_core=False):
+    """Call a function in a new process, which may be held to one core from its start."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)} if one_core else cores)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        os.sched_setaffinity(0, cores)
+        return pool.apply(function, arguments)

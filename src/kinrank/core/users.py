@@ -130,7 +130,13 @@ class Users:
         return numbers, dropped
 
     def find_all(self, visitors: list[Id | None]) -> Ints:
-        return np.array([self.find(visitor) for visitor in visitors], np.int64)
+        """`find` for many, without the cost of a call for each."""
+        shards, keys = self.numbers.shards, map(str, visitors)
+        numbers = np.array(
+            [shards[hash(k) >> SHARD_SHIFT].get(k, NEWCOMER) for k in keys], np.int64
+        )
+        numbers[[place for place, visitor in enumerate(visitors) if visitor is None]] = ANONYMOUS
+        return numbers
 
     def _append(self, newcomers: list[Id | None]) -> Ints:
         """Give newcomers the next numbers at once, which is several times as fast as `_arrive`."""

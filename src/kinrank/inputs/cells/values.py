@@ -114,7 +114,6 @@ def to_booleans(column: Column) -> pl.Series:
 
 def factorise(ids: pl.Series) -> tuple[list[Any], Ints]:
     """The distinct ids in order of appearance, and each row's place among them."""
-    distinct = ids.unique(maintain_order=True)
-    places = pl.Series(np.arange(len(distinct)))
-    codes = ids.replace_strict(distinct, places, return_dtype=pl.Int64)
-    return distinct.to_list(), np.array(codes, np.int64)
+    encoded = ids.to_arrow().dictionary_encode(null_encoding="encode")
+    codes = pl.Series(encoded.indices).to_numpy().astype(np.int64)
+    return pl.Series(encoded.dictionary).to_list(), codes

@@ -18,6 +18,7 @@ from kinrank.inputs.tables.log_cells import ID_COLUMNS
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS, Screen
 
 _FETCH_ROWS = 100_000
+_UNCOMPRESSED_BYTES = 500_000_000  # Beyond this much staged data, the disk matters more than time.
 _MEMORY_BYTES = 160_000_000
 # DuckDB cannot spill the rows that it is merging, so very long ids need more than that.
 _ROWS_IN_MEMORY = 1_000_000
@@ -98,6 +99,7 @@ def _stage(
     of order, and then the earlier ones are too.
     """
     row_bytes, ordered, last = 0, may_be_ordered, None
+    room: float = _UNCOMPRESSED_BYTES
     for number, frame in enumerate(frames):
         row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
         # Integers sort several times as fast as text.
@@ -110,7 +112,8 @@ def _stage(
                 _write_parquet(earlier, path)
         last, path = compact[-1:], folder / f"{number:09}.arrow"
         if ordered:
-            compact.write_ipc(path, compression="uncompressed")
+            room -= compact.estimated_size()
+            compact.write_ipc(path, compression="uncompressed" if room > 0 else "lz4")
         else:
             screen.add(frame)
             _write_parquet(compact, path)
@@ -121,7 +124,8 @@ def _stage(
 def _arrow_frames(folder: Path) -> Iterator[tuple[Path, pl.DataFrame]]:
     """The frames that were staged as Arrow, in order. Each file is deleted once it is read."""
     for path in sorted(folder.glob("*.arrow")):
-        frame = pl.read_ipc(path.read_bytes())
+        with pa.OSFile(str(path)) as file:
+            frame = pl.DataFrame(pa.ipc.open_file(file).read_all())
         path.unlink()
         yield path, frame
 

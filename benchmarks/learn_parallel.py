@@ -1,0 +1,167 @@
+"""`learn` with FactorTS and context on several workers. `shop_log.py` describes the log.
+
+    python benchmarks/learn_parallel.py [speed] [intervals] [merges] [--lists N]
+
+- `speed`, the default: one worker beside two threads and two Dask processes, of which one is then
+  killed. "One" is `workers=1` in a process that is held to one core. Given a second core, it reads
+  on that while it learns, so that has a row too.
+- `intervals`: the clicks that are lost, by the number of parts and the length of an interval.
+- `merges`: the bytes and the time of one merge, by the size of the shared weights.
+"""
+
+import argparse
+import hashlib
+import os
+import pickle
+import signal
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from distributed import Client, LocalCluster
+from shop_log import Shop, apart, write_folder
+
+import kinrank
+from kinrank.core.parallel import interval, schedule
+
+LATER = 10_000  # lists on which a model is judged
+
+
+def digest(ranker):
+    variables = ranker._core.state().variables
+    return hashlib.sha256(b"".join(values.tobytes() for values in variables.values())).hexdigest()
+
+
+def learned(shop, log, later, **where):
+    """The seconds that it took, the click rate, the log loss, and the model's digest."""
+    ranker, start = kinrank.Ranker(shop.features, kinrank.FactorTS(), seed=0), time.perf_counter()
+    ranker.learn(log, **where)
+    return time.perf_counter() - start, *shop.judge(ranker, later), digest(ranker)
+
+
+def warmed(shop, log, later, **where):
+    """The same, once the kernels are loaded."""
+    learned(shop, log / "part-0.parquet", later.part(slice(1)), **where)
+    return learned(shop, log, later, **where)
+
+
+def on_dask(shop, log, later):
+    """The results of a whole run, and of one in which a worker is killed halfway."""
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, Client(cluster) as client:
+        whole = warmed(shop, log, later, client=client)
+        victim = min(client.run(os.getpid).values())
+        killer = threading.Timer(whole[0] / 2, os.kill, (victim, signal.SIGKILL))
+        killer.start()
+        survived = learned(shop, log, later, client=client)
+        killer.join()
+    return whole, survived
+
+
+def speed(shop, log, later, lists):
+    job = shop, log, later
+    results = {
+        "One, on one core": apart(warmed, *job, one_core=True),
+        "One, with a core to read": apart(warmed, *job),
+        "Two threads": warmed(*job, workers=2),
+    }
+    results["Two Dask processes"], results["The same, one killed"] = on_dask(*job)
+    (one, one_clicks, *_), (unpinned, *_), (*_, threads), *_ = results.values()
+    print(f"{lists:,} lists\n")
+    print(
+        "| Workers | Lists/s | To one | To one with a core to read | Click rate | To one's |",
+        end="",
+    )
+    print(" Log loss | The threads' model |\n" + "| --- " * 8 + "|")
+    for name, (seconds, clicks, loss, model) in results.items():
+        print(
+            f"| {name} | {lists / seconds:,.0f} | {one / seconds:.2f} | {unpinned / seconds:.2f} | "
+            f"{clicks:.4f} | {clicks / one_clicks - 1:+.2%} | {loss:.5f} | {model == threads} |"
+        )
+
+
+def intervals(shop, log, later, lists):
+    parts, usual = (2, 16, 64), schedule.SHARE
+    one = learned(shop, log, later)[1]
+    print(f"{lists:,} lists. One worker's click rate is {one:.4f}.\n")
+    print("| An interval's share | Merges | " + " | ".join(f"{n} parts" for n in parts) + " |")
+    print("| --- " * (2 + len(parts)) + "|")
+    for share in (1 / 16, 1 / 4, 1, 4):
+        schedule.SHARE = share
+        cuts = schedule.intervals(kinrank.read_log(log).batches(), max(parts), None)
+        changes = (learned(shop, log, later, workers=n)[1] / one - 1 for n in parts)
+        cells = f"{share:g}", str(sum(cut for _, cut in cuts)), *(f"{c:+.2%}" for c in changes)
+        print("| " + " | ".join(cells) + " |", flush=True)
+    schedule.SHARE = usual
+
+
+def merge_costs(items, values):
+    """Of an interval so short that only the shared weights count, with each pair seen before."""
+    rng = np.random.default_rng(0)
+    ranker = kinrank.Ranker(rng.standard_normal((items, 20)), kinrank.FactorTS())
+    pairs = np.indices((values, -(-items // 8))).reshape(2, -1)
+    log = pl.DataFrame({"context.page": pairs[0], "item": 8 * pairs[1]}).with_columns(
+        "p" + pl.col("context.page").cast(pl.String), position=1, clicked=pl.col("item") % 5 == 1
+    )
+    ranker.learn(log)
+    costs, learn_part, merge = (
+        {"bytes": [], "part": [], "merge": []},
+        interval.learn_part,
+        interval.merge,
+    )
+
+    def timed(name, function, *arguments):
+        start = time.thread_time()
+        result = function(*arguments)
+        costs[name].append(time.thread_time() - start)
+        return result
+
+    def weighed(part):
+        lesson = timed("part", learn_part, part)
+        costs["bytes"].append(len(pickle.dumps(lesson.evidence)))
+        return lesson
+
+    least = schedule.LEAST_RANKINGS
+    interval.learn_part, interval.merge = weighed, lambda *given: timed("merge", merge, *given)
+    schedule.LEAST_RANKINGS = 25
+    ranker.learn(log.sample(300, with_replacement=True, seed=0), workers=2)
+    interval.learn_part, interval.merge, schedule.LEAST_RANKINGS = learn_part, merge, least
+    return [np.median(measured) for measured in costs.values()]
+
+
+def merges():
+    print(
+        "| Items | Context values | MB each way, a part | A worker's copy, ms | Merging two, ms |"
+    )
+    print("| --- " * 5 + "|")
+    for items, values in ((500, 50), (500, 500), (500, 3000), (10_000, 50), (100_000, 10)):
+        size, part, merge = merge_costs(items, values)
+        print(
+            f"| {items:,} | {values:,} | {size / 1e6:.1f} | {1e3 * part:.0f} | {1e3 * merge:.0f} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tables", nargs="*", default=["speed"])
+    parser.add_argument("--lists", type=int)
+    given = parser.parse_args()
+    for table in given.tables:
+        if table == "merges":
+            merges()
+            continue
+        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 300_000)}[table]
+        shop, lists = Shop(), given.lists or usual
+        traffic = shop.traffic(lists + LATER)
+        with tempfile.TemporaryDirectory() as folder:
+            write_folder(Path(folder, "log"), traffic.part(slice(lists)))
+            measure(shop, Path(folder, "log"), traffic.part(slice(lists, None)), lists)
+
+
+if __name__ == "__main__":
+    main()
