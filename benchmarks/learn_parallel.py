@@ -155,7 +155,7 @@ def main():
         if table == "merges":
             merges()
             continue
-        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 300_000)}[table]
+        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 200_000)}[table]
         shop, lists = Shop(), given.lists or usual
         traffic = shop.traffic(lists + LATER)
         with tempfile.TemporaryDirectory() as folder:

@@ -35,6 +35,13 @@ def test_a_model_is_built_from_files_and_ranks(kinrank):
     assert Path("model").read_bytes() == before
 
 
+def test_workers_and_a_scheduler_reach_the_learning(kinrank):
+    assert "MixtureTS cannot learn on several" in kinrank(*LEARN, "--workers", "2", fails=True)
+    counting = (*LEARN, "--policy", "ucb1")
+    assert "not a scheduler's" in kinrank(*counting, "--scheduler", "a://127.0.0.1:1", fails=True)
+    assert "Learned from 80 rankings" in kinrank(*counting, "--workers", "2")
+
+
 def test_options_reach_the_model(kinrank):
     options = ["--features", "", "--policy", "ucb1", "--weights", "1,0.5,0.5", "--explore", "1"]
     kinrank(*LEARN, *options, "--half-life", "1000")
