@@ -151,6 +151,9 @@ class Rows(Struct):
             if self.gaps.size:
                 engine.age(self.gaps[rankings[i]])
             self.log_decays[rankings[i]] = engine.log_decay
+            if i + 1 < rankings.size:
+                self.contexts.expect(self.context_codes[rankings[i + 1]])
+                engine.expect(users[i + 1])
             engine.learn(users[i])
             if dropped[i] != NOBODY:
                 engine.forget(dropped[i], True)

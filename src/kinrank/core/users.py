@@ -141,7 +141,8 @@ class Users:
     def _append(self, newcomers: list[Id | None]) -> Ints:
         """Give newcomers the next numbers at once, which is several times as fast as `_arrive`."""
         start, stop, shards = len(self._ids), len(self._ids) + len(newcomers), self.numbers.shards
-        self._reserve(max(stop, self._room))
+        if stop > self._room:
+            self._reserve(stop)
         for number, key in enumerate(map(str, newcomers), start):
             shards[hash(key) >> SHARD_SHIFT][key] = number
         self._ids += newcomers
