@@ -106,7 +106,9 @@ def merge_costs(items, values):
     ranker = kinrank.Ranker(rng.standard_normal((items, 20)), kinrank.FactorTS())
     pairs = np.indices((values, -(-items // 8))).reshape(2, -1)
     log = pl.DataFrame({"context.page": pairs[0], "item": 8 * pairs[1]}).with_columns(
-        "p" + pl.col("context.page").cast(pl.String), position=1, clicked=pl.col("item") % 5 == 1
+        pl.format("p{}", "context.page").alias("context.page"),
+        position=1,
+        clicked=pl.col("item") % 5 == 1,
     )
     ranker.learn(log)
     costs, learn_part, merge = (
@@ -155,7 +157,7 @@ def main():
         if table == "merges":
             merges()
             continue
-        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 200_000)}[table]
+        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 100_000)}[table]
         shop, lists = Shop(), given.lists or usual
         traffic = shop.traffic(lists + LATER)
         with tempfile.TemporaryDirectory() as folder:
