@@ -325,6 +325,8 @@ class Ranker:
 def load(path: Path, *, seed: int | None = None) -> Ranker:
     """The ranker that `Ranker.save` wrote. It goes on exactly as that one would have.
 
+    With `FactorTS` and 50,000 items or more, it knows the same, but its shortlists may differ.
+
     Args:
         seed: Starts new ranking draws, so that workers which load one file do not repeat each
             other's. What they learn from the same feedback stays the same.

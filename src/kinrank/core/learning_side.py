@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kinrank.core.call_buffer import ALL_OBSERVED, CORRECTION
+from kinrank.core.catalog_index import CatalogIndex
 from kinrank.core.click_models import list_exposures
 from kinrank.core.earnings import Change
 from kinrank.core.feedback import Feedback, Receipt, rewards_by_row
@@ -122,6 +123,8 @@ class LearningSide(CoreParts):
         """Learn a part of a click log. Call it outside the main thread, where no signal arrives."""
         batch.learn(self._catalog, self._users, self._engine, self._earnings)
         batch.note_clicks(self._fingerprints)
+        if self._index:
+            self._index.note_rounds()
 
     @property
     def model_type(self) -> type[Model]:
@@ -138,6 +141,7 @@ class LearningSide(CoreParts):
             self._engine.make_room()
             history.add(number, rows[likes.indptr[person] : likes.indptr[person + 1]], marks)
         self._engine.model.start_from_likes(factors, kept, numbers)
+        self._index = CatalogIndex.if_needed(self._catalog, self._engine, at_once=True)
 
     def check_traffic(self) -> None:
         """Let the model warn if it suits the users that it has learned from poorly."""
@@ -160,7 +164,7 @@ class LearningSide(CoreParts):
             if base_ranks:
                 self._buffer.write_base_ranks(base_ranks)
         number, users = self._users.find(user), self._users
-        if number != NEWCOMER and click is None and not (users.limit or earned):
+        if number != NEWCOMER and click is None and not (users.limit or earned or self._index):
             self._buffer.learn(number)  # a kernel is never interrupted
             return
         newcomer = user if number == NEWCOMER else None
@@ -190,6 +194,8 @@ class LearningSide(CoreParts):
             self._fingerprints.note(clicks, click)
         if earned:
             self._earnings.apply(earned)
+        if self._index:
+            self._index.note_round()
 
     def _observed(self, feedback: Feedback) -> Floats:
         """A row of the slots' exposures under the click model, and a row of their rewards."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from kinrank.core.call_buffer import CallBuffer
 from kinrank.core.catalog import Catalog
+from kinrank.core.catalog_index import CatalogIndex
 from kinrank.core.earnings import COLUMNS as EARNINGS_COLUMNS
 from kinrank.core.earnings import Earnings
 from kinrank.core.engine import Engine, random_streams
@@ -50,6 +51,7 @@ class CoreParts:
         self._fingerprints, self._earnings, self._merges = fingerprints, earnings, merges
         self._slots = len(settings.weights)
         self._subset = CandidateSet.empty(catalog.dim)
+        self._index = CatalogIndex.if_needed(catalog, engine, at_once=True)
         self._buffer = CallBuffer(engine, catalog.dim * self.uses_features)
         self.token = object()  # it marks this core's rankings, for as long as their rows hold
         _UNSEEDED.add(self)

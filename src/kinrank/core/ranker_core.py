@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kinrank.core.catalog import Catalog, Change
+from kinrank.core.catalog_index import CatalogIndex
 from kinrank.core.interrupts import run_to_completion
 from kinrank.core.item_transfer import carried_over, changed_only
 from kinrank.core.item_updates import Update, plan_update
@@ -140,13 +141,18 @@ class RankerCore(RankingSide, LearningSide):
             wider._change_items(items, plan)
             vars(self).update(vars(wider))  # one step, which no signal can split
             return
-        change = plan(self._catalog, items)
+        run_to_completion(self._store_change, plan(self._catalog, items))
 
-        def store() -> None:
-            self._engine.reserve(0, change.rows_after)
-            self._catalog.apply(change)
+    def _store_change(self, change: Change) -> None:
+        self._engine.reserve(0, change.rows_after)
+        self._catalog.apply(change)
+        self._index = self._index or CatalogIndex.if_needed(self._catalog, self._engine, False)
+        if self._index:
+            self._index.note_change(change.placements[0].rows)
 
-        run_to_completion(store)
+    def compile_index(self) -> None:
+        """Compile the kernels that this model would need if its catalogue were large."""
+        CatalogIndex.compile(self._catalog, self._engine)
 
     def _with_features(self, reading: Reading) -> State:
         """The state, with the further features of this reading, which no item has yet."""
@@ -161,7 +167,7 @@ class RankerCore(RankingSide, LearningSide):
 
     def remove_items(self, ids: Iterable[object]) -> None:
         change = self._catalog.plan_removal(self._catalog.kept_rows("ids", ids))
-        run_to_completion(self._catalog.apply, change)
+        run_to_completion(self._store_change, change)
 
     def take_items(self, other: "RankerCore") -> None:
         """Take on another core's items, with their cells and removals, and keep what was learned.

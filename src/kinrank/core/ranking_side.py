@@ -6,14 +6,17 @@ from operator import itemgetter
 
 import numpy as np
 
+from kinrank.core.catalog_index import CatalogIndex
 from kinrank.core.choices import Choices, base_ranks, choices, ids_at, pinned_positions, resolved
 from kinrank.core.engine import NONE_EXCLUDED
 from kinrank.core.feedback import Feedback
 from kinrank.core.parts import CoreParts
 from kinrank.core.request import Request
 from kinrank.core.rules.filling import Pick
+from kinrank.core.rules.filters import Filters
 from kinrank.core.rules.rules import EARNED
 from kinrank.core.rules.selection import Selection
+from kinrank.core.shortlist import Shortlist
 from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import Id
 from kinrank.kernels.arrays import Floats, Ints
@@ -29,12 +32,19 @@ class RankingSide(CoreParts):
         catalog, user = self._catalog, request.user
         if request.k > self._slots > 0:
             raise self._too_long("k is", request.k)
+        if (index := self._index) and not (_takes_any_item(request) and index.is_ready()):
+            index = None
+        if index and (not request.is_plain or request.exclude or self.settings.explore):
+            return self._rank_by_index(request, index)
         if not request.is_plain:
             return self._rank_in_full(request, greedy=False)
         if (context := request.context).tokens or self.uses_context:
             self._set_context(context)
         candidates, excluded, own_ids = catalog.candidates, NONE_EXCLUDED, None
-        if request.candidates is not None or request.exclude:
+        if index:
+            shortlist = index.shortlist(self._users.find(user), request.k, self._subset)
+            candidates = shortlist or candidates
+        elif request.candidates is not None or request.exclude:
             candidates, excluded, own_ids = choices(
                 catalog, request, self._subset, self.uses_features
             )
@@ -81,7 +91,8 @@ class RankingSide(CoreParts):
         request, skipped = resolved(catalog, request, self.uses_features)
         found = choices(catalog, request, self._subset, self.uses_features)
         pins = pinned_positions(catalog, found, request)
-        selection = Selection(catalog.columns, found, request.rules, pins)
+        filters = Filters(catalog.columns, request.rules.conditions)
+        selection = Selection(catalog.columns, found, request.rules, pins, filters)
         engine.reserve_candidates(count := found.candidates.count)
         order = base_ranks(catalog, found, by_score) if by_score else np.arange(1, count + 1)
         engine.scores[:count] = 1 - order
@@ -92,6 +103,10 @@ class RankingSide(CoreParts):
 
     def best_item(self, context: Context = NO_CONTEXT) -> Id:
         """The item that `rank` would put first for an anonymous visitor, found more quickly."""
+        if self._index:
+            request = Request(None, 1)
+            request.context = context
+            return self.rank(request).items[0]
         if context.tokens or self.uses_context:
             self._set_context(context)
         return self._catalog.index.ids[self._buffer.best(ANONYMOUS, self._catalog.candidates)]
@@ -160,7 +175,8 @@ class RankingSide(CoreParts):
         request, skipped = resolved(catalog, request, self.uses_features)
         found = choices(catalog, request, self._subset, self.uses_features)
         pins = pinned_positions(catalog, found, request)
-        selection = Selection(catalog.columns, found, request.rules, pins)
+        filters = Filters(catalog.columns, request.rules.conditions)
+        selection = Selection(catalog.columns, found, request.rules, pins, filters)
         values = self._values(request.rules.value)
         # 2. Score the candidates.
         engine.reserve_candidates(found.candidates.count)
@@ -177,6 +193,33 @@ class RankingSide(CoreParts):
             # 3. Choose among them.
             picks = selection.choose(engine, request.k, values, greedy)
         return self._ranking(request.user, request.context, found, picks, ranks, skipped)
+
+    def _rank_by_index(self, request: Request, index: CatalogIndex) -> Ranking:
+        """Score a shortlist. If that cannot fill the list, score all the items that could."""
+        catalog, engine, skipped = self._catalog, self._engine, list[Id]()
+        if not request.is_plain:
+            request, skipped = resolved(catalog, request, self.uses_features)
+        filters = Filters(catalog.columns, request.rules.conditions)
+        shortlist = Shortlist(catalog, index, engine, self._subset, request, filters)
+        values, user = self._values(request.rules.value), self._users.find(request.user)
+        self._set_context(request.context)
+
+        def choose(found: Choices, pins: dict[int, int], greedy: bool) -> list[Pick]:
+            if not found.candidates.count:
+                return []
+            engine.score(user, found.candidates, DEEP)
+            selection = Selection(catalog.columns, found, request.rules, pins, filters)
+            return selection.choose(engine, request.k, values, greedy)
+
+        found = shortlist.promising(user)
+        if found and len(picks := choose(found, shortlist.pins(), greedy=True)) == request.k:
+            picks = shortlist.with_random_slots(picks) if engine.explore else picks
+        elif found := shortlist.passing():
+            picks = choose(found, shortlist.pins(), greedy=False)
+        else:
+            found = choices(catalog, request, self._subset, self.uses_features)
+            picks = choose(found, pinned_positions(catalog, found, request), greedy=False)
+        return self._ranking(request.user, request.context, found, picks, None, skipped)
 
     def _values(self, column: str | None) -> Floats | None:
         """What a click is worth, by row, with NaN for unknown."""
@@ -216,3 +259,7 @@ class RankingSide(CoreParts):
             () if ranks is None else tuple(ranks[positions].tolist()),
             self._merges.count,
         )
+
+
+def _takes_any_item(request: Request) -> bool:
+    return request.candidates is None and request.base_scores is None

@@ -65,3 +65,8 @@ class Caps:
                 for own in scores:
                     exclude_flagged(own, rows, index.codes, index.having(full))
         self._newly_full = []
+
+    def exclude_all_full(self, rows: Ints, scores: Floats) -> None:
+        """The same, for items that have not been through any earlier call."""
+        self._newly_full = [label for label in self._counts if self.room(label) <= 0]
+        self.exclude_full(rows, scores)

@@ -7,10 +7,10 @@ from kinrank.core.engine import Engine
 from kinrank.core.item_columns import ItemColumns
 from kinrank.core.rules.caps import Caps
 from kinrank.core.rules.filling import Pick, fill, with_pins
-from kinrank.core.rules.rules import Condition, Rules
+from kinrank.core.rules.filters import Filters
+from kinrank.core.rules.rules import Rules
 from kinrank.core.rules.value import ValuePlanner
-from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.filters import exclude_flagged, exclude_outside
+from kinrank.kernels.arrays import Floats
 from kinrank.kernels.topk import EXCLUDED
 
 LEAST_CHANCE = 1e-9  # so that values still order the items that a policy scores at or below 0
@@ -20,12 +20,17 @@ class Selection:
     """Making one checks the rules against the catalogue, before any random draw is spent."""
 
     def __init__(
-        self, columns: ItemColumns, choices: Choices, rules: Rules, pins: dict[int, int]
+        self,
+        columns: ItemColumns,
+        choices: Choices,
+        rules: Rules,
+        pins: dict[int, int],
+        filters: Filters,
     ) -> None:
         """`pins` has each pinned slot's position among the candidates."""
         self._choices, self._pins = choices, pins
         self._rows = choices.candidates.rows[: choices.candidates.count]
-        self._filters = [_Filter(columns, condition) for condition in rules.conditions]
+        self._filters = filters
         self._caps = Caps(columns, rules.caps)
         for position in pins.values():
             self._caps.add_pinned(self._rows.item(position))
@@ -41,8 +46,7 @@ class Selection:
         allowed = engine.priorities[: len(rows)]
         allowed[:] = scores
         allowed[self._choices.excluded] = allowed[list(self._pins.values())] = EXCLUDED
-        for own in self._filters:
-            own.apply(allowed, rows)
+        self._filters.apply(allowed, rows)
         # 2. Items that the user has passed over too often form a second tier.
         tiers = [allowed]
         if engine.has_limits() and engine.apply_limits(self._choices.candidates, allowed)[1]:
@@ -57,23 +61,3 @@ class Selection:
             tiers = [planner.priorities(allowed, slots), *map(planner.gains, tiers[1:])]
         # 4. Fill the free slots, some of them at random, and put the pinned items among them.
         return with_pins(fill(engine, rows, tiers, slots, caps, greedy), self._pins)
-
-
-class _Filter:
-    def __init__(self, columns: ItemColumns, condition: Condition) -> None:
-        column, any_of, none_of, self._bounds = condition
-        columns.name("where", column)
-        self._numbers = columns.numbers("where", column) if self._bounds else None
-        self._codes = None
-        if any_of is not None or none_of:
-            index = columns.labels("where", column)
-            index.check(f"where[{column!r}]", none_of if any_of is None else any_of)
-            self._codes = index.codes
-            self._barred = index.having(none_of if any_of is None else any_of)
-            self._barred ^= any_of is not None
-
-    def apply(self, scores: Floats, rows: Ints) -> None:
-        if self._numbers is not None and self._bounds:
-            exclude_outside(scores, rows, self._numbers, *self._bounds)
-        if self._codes is not None:
-            exclude_flagged(scores, rows, self._codes, self._barred)

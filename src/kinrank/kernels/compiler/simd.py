@@ -288,6 +288,19 @@ def count_bits(bits: int) -> int:
     return bits.bit_count()
 
 
+def _singles(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+    return _Lanes(types.float32, lanes.width)(lanes), generate
+
+
+@compiled_as(_singles)
+def as_singles(lanes: Any) -> Any:
+    """Lanes of signed integers, in single precision."""
+    return lanes.astype(np.float32)
+
+
 def _define(instruction: str, *operators: Any) -> None:
     def typing(_: Any, a: Any, b: Any) -> Any:
         # Numbers take the lanes' precision, and lanes of two precisions the greater.

@@ -90,7 +90,7 @@ class Factor(Model):
     @kernel
     def score(self, visit: Visit, candidates: CandidateSet, rng: Generator, scores: Floats) -> None:
         # 1. Work out every item's logit, and favour those that are little tried in this context.
-        patience = PATIENCE + PATIENCE_GROWTH * math.log1p(self.clicks / self.items.count)
+        patience = self.patience()
         self._logits(visit, candidates, patience, scores)
         # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
         # Noise would disturb the order of base scores.
@@ -100,6 +100,10 @@ class Factor(Model):
             deviation = np.sqrt(np.float32(variance))
             bonus = deviation * OPTIMISM + variance * patience if listed else 0.0
             scores[j] += bonus + deviation * noise * uniform_noise(salt, j)
+
+    @inlined
+    def patience(self) -> float:
+        return PATIENCE + PATIENCE_GROWTH * math.log1p(self.clicks / self.items.count)
 
     @kernel
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:

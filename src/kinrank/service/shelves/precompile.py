@@ -50,6 +50,7 @@ def precompile(policy: Policy) -> None:
         with contextlib.suppress(ValueError):  # not every policy can merge users
             model.merge_users("visitor", "user", follow=False)
         model.rank_as_given(Request("user", 2, ["a", "b"]))
+        model.compile_index()
         model.drop_items(np.zeros(0, np.int64))
     _compiled.add(policy)
 

@@ -1,0 +1,42 @@
+"""Applies a request's `where` to scores."""
+
+from kinrank.core.item_columns import ItemColumns
+from kinrank.core.rules.rules import Condition
+from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.filters import exclude_flagged, exclude_outside
+
+
+class Filters:
+    """Making one checks the conditions against the catalogue."""
+
+    def __init__(self, columns: ItemColumns, conditions: tuple[Condition, ...]) -> None:
+        self.conditions = conditions
+        self._filters = [_Filter(columns, condition) for condition in conditions]
+
+    def __bool__(self) -> bool:
+        return bool(self._filters)
+
+    def apply(self, scores: Floats, rows: Ints) -> None:
+        """Exclude the items that fail any condition."""
+        for own in self._filters:
+            own.apply(scores, rows)
+
+
+class _Filter:
+    def __init__(self, columns: ItemColumns, condition: Condition) -> None:
+        column, any_of, none_of, self._bounds = condition
+        columns.name("where", column)
+        self._numbers = columns.numbers("where", column) if self._bounds else None
+        self._codes = None
+        if any_of is not None or none_of:
+            index = columns.labels("where", column)
+            index.check(f"where[{column!r}]", none_of if any_of is None else any_of)
+            self._codes = index.codes
+            self._barred = index.having(none_of if any_of is None else any_of)
+            self._barred ^= any_of is not None
+
+    def apply(self, scores: Floats, rows: Ints) -> None:
+        if self._numbers is not None and self._bounds:
+            exclude_outside(scores, rows, self._numbers, *self._bounds)
+        if self._codes is not None:
+            exclude_flagged(scores, rows, self._codes, self._barred)
