@@ -1,6 +1,6 @@
 """FactorTS beside Vowpal Wabbit on the shelf job, on one core. Prints a Markdown table.
 
-    python benchmarks/shelf_job.py [tune]
+    python benchmarks/shelf_job.py [tune | ROUNDS]
 
 The job is `Visitors` with 500 made-up items, 20 tags, three fields of context and lists of 5.
 Entrants take turns in each run, and are timed by the processor time that they use. A rate is the
@@ -22,11 +22,11 @@ from threadpoolctl import threadpool_limits
 import kinrank
 from kinrank.worlds.visitors import PRESENT
 
-ROUNDS, RUNS = 50_000, 5
+ROUNDS, RUNS = 100_000, 3
 
 # The namespaces are I for the item's id, F for its tags, U for the visitor and C for the context.
 CHOICES = {
-    "terms": ["-q CF", "", "--ignore F", "-q CF -q UF", "--ignore F -q CI"],
+    "terms": ["--ignore F", "", "-q CF", "-q CF -q UF", "--ignore F -q CI"],
     "rate": [0.06, 0.02, 0.2],
     "explorer": [
         "--softmax --lambda 100",
@@ -35,7 +35,7 @@ CHOICES = {
     ],
     "hope": [0.3, 0.15],
 }
-TUNED = {"terms": "-q CF", "rate": 0.06, "explorer": "--softmax --lambda 100", "hope": 0.3}
+TUNED = {"terms": "--ignore F", "rate": 0.06, "explorer": "--softmax --lambda 100", "hope": 0.3}
 
 
 def arrivals(rng, rounds):
@@ -153,32 +153,34 @@ def tune(shop):
     print(traffic.coordinate_search(score, CHOICES))
 
 
-def table(shop):
-    """Vowpal Wabbit comes twice: as tuned for clicks, and with the fewest terms that can rank."""
-    quickest = TUNED | {"terms": "--ignore F"}
+def table(shop, rounds=ROUNDS):
+    """Vowpal Wabbit comes twice. Its fewest terms are its quickest, and earned it most clicks."""
+    crossed = TUNED | {"terms": "-q CF"}
     entrants = {
         "Vowpal Wabbit": partial(live, partial(VowpalWabbit, **TUNED), shop),
-        "Vowpal Wabbit, on items' ids alone": partial(
-            live, partial(VowpalWabbit, **quickest), shop
-        ),
+        "The same, with context × tags": partial(live, partial(VowpalWabbit, **crossed), shop),
         "`Ranker`, `FactorTS`": partial(live, Kinrank, shop),
         "`simulate`, `FactorTS`": partial(simulated, shop.world()),
     }
     for play in entrants.values():
         play(0, rounds=100)  # this compiles or loads the kernels
     seconds, rates = np.array(
-        [[play(seed) for play in entrants.values()] for seed in range(RUNS)]
+        [[play(seed, rounds) for play in entrants.values()] for seed in range(RUNS)]
     ).T
-    print("\n| The shelf job | Rounds/s | Ratio | To ids alone | Click rate |")
+    print("\n| The shelf job | Rounds/s | Ratio | To context × tags | Click rate |")
     print("| --- " * 5 + "|")
     for name, own, rate in zip(entrants, seconds, rates, strict=True):
         ratios = (f"{np.median(theirs / own):.1f}" for theirs in seconds[:2])
-        speed = f"{round(ROUNDS / np.median(own), -2):,.0f}"
+        speed = f"{round(rounds / np.median(own), -2):,.0f}"
         traffic.print_row(name, speed, *ratios, f"{rate.mean():.4f}")
 
 
 if __name__ == "__main__":
     if hasattr(os, "sched_setaffinity"):  # or `simulate` would get another core than the rest
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with threadpool_limits(1):
-        (tune if sys.argv[1:] == ["tune"] else table)(Shop())
+    # An item to which Vowpal Wabbit gives no chance waits for ever.
+    with threadpool_limits(1), np.errstate(divide="ignore"):
+        if sys.argv[1:] == ["tune"]:
+            tune(Shop())
+        else:
+            table(Shop(), *map(int, sys.argv[1:]))

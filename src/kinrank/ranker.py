@@ -170,7 +170,8 @@ class Ranker:
             shown: The items that the page really displayed, in order, if it changed the list.
             earned: What items brought in, which implies their clicks, for `rank(value="earned")`.
         """
-        _check_ranking(ranking)
+        if type(ranking) is not Ranking:
+            _check_ranking(ranking)
         plain = clicked is None or (type(clicked) in (int, str) and clicked in ranking.items)
         plain = plain and seen is None and shown is None and earned is None
         if plain and ranking._origin[0] is self._core.token:

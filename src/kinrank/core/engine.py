@@ -122,9 +122,12 @@ class Engine(Struct):
         return not self.keeps_history or self.visit.history.has_room()
 
     def reserve_candidates(self, count: int) -> None:
-        for name in ("scores", "priorities", "chosen", "chosen_scores", "propensities"):
-            setattr(self, name, grown(getattr(self, name), padded(count, TILE)))
-        self.visit.work = grown(self.visit.work, padded(count, TILE))
+        size = padded(count, TILE)
+        # `work` grows last, so that an interrupted call is done again.
+        if size > len(self.visit.work):
+            for name in ("scores", "priorities", "chosen", "chosen_scores", "propensities"):
+                setattr(self, name, grown(getattr(self, name), size))
+            self.visit.work = grown(self.visit.work, size)
 
     def variables(self, sizes: Sizes) -> Variables:
         yield number("log_decay", self, "log_decay", low=0)

@@ -159,10 +159,12 @@ class LearningSide(CoreParts):
         base_ranks: Sequence[float] = (),
         earned: Change | None = None,
     ) -> None:
-        if context.tokens or self.uses_context:
-            self._set_context(context)
+        if self.uses_context:
+            self._buffer.write_context(context.tokens)
             if base_ranks:
                 self._buffer.write_base_ranks(base_ranks)
+        elif context.tokens:
+            self.warn_of_unused_context()
         number, users = self._users.find(user), self._users
         if number != NEWCOMER and click is None and not (users.limit or earned or self._index):
             self._buffer.learn(number)  # a kernel is never interrupted

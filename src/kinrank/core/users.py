@@ -16,7 +16,9 @@ from kinrank.kernels.compiler.jit import direct
 from kinrank.policies.visit import ANONYMOUS, NEWCOMER
 
 NOBODY = -1  # in place of the number of a user to drop
-MOST_GROWTH = 4096  # users for whom room is made at once, so that no call pauses for long
+# Room is made for so many users at once. More would pause for longer, since C4TS clears 8 KB for
+# each, and fewer would pause in more than one round in a thousand.
+MOST_GROWTH = 512
 
 
 class Users:

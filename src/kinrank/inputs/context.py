@@ -51,10 +51,11 @@ def parse_context(given: Any) -> Context:
     if given is None:
         return NO_CONTEXT
     if type(given) is dict and len(given) <= MOST_FIELDS:
-        # Plain values that were met before are checked and hashed with no Python work at all.
+        # Plain values that were met before are checked and hashed with no loop in Python.
         fields = given.copy()
         try:
-            return Context(fields, b"".join(map(_plain_field_tokens, fields, fields.values())))
+            tokens = b"".join(map(_plain_field_tokens, fields, fields.values()))
+            return tuple.__new__(Context, (fields, tokens))
         except TypeError:
             pass
     return _parse_any_context(given)

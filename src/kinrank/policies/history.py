@@ -19,7 +19,7 @@ CLICKED = 128
 MOST_ITEMS = 1000  # for one user; beyond it the oldest go, those that were never clicked first
 BLOCK = 15  # items in a block of storage, so that three lists of five need just one
 MOST_BLOCKS = -(-MOST_ITEMS // BLOCK)
-MOST_GROWTH = 2**15  # spare blocks that are added at once
+MOST_GROWTH = 2**11  # spare blocks that are added at once
 
 NO_BLOCK = 0  # block 0 is never used, so that zeroed memory means "no history"
 NO_USER = -1

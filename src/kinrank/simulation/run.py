@@ -1,7 +1,8 @@
 """One policy in one draw of a world."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from kinrank.core.engine import Engine
 from kinrank.core.settings import Settings
 from kinrank.kernels.arrays import Flags, Floats, Ints
+from kinrank.kernels.compiler.jit import direct
 from kinrank.policies import Policy, Random
 from kinrank.simulation.loop import SimulationLoop
 from kinrank.simulation.plain import PlainPolicy, PlainWorld
@@ -64,9 +66,15 @@ class Run(ABC):
 
     def play(self, rounds: int) -> None:
         """Go on until this many rounds have been played."""
-        while self.loop.round < rounds and not self.loop.halt[0]:
+        loop = self.loop
+        while loop.round < rounds and not loop.halt[0]:
             self.engine.make_room()
             self._advance(rounds)
+
+    @functools.cached_property
+    def _play(self) -> Callable[[Engine, int], None]:
+        """The loop's kernel, without the search for its types at every checkpoint."""
+        return direct(self.loop.play, self.engine, 0)
 
     @abstractmethod
     def _advance(self, rounds: int) -> None:
@@ -100,7 +108,7 @@ class SceneRun(Run):
     def _advance(self, rounds: int) -> None:
         loop = self.loop
         if not (self._plain_world or self._plain_policy):
-            loop.play(self.engine, rounds)
+            self._play(self.engine, rounds)
             return
         user = loop.arrive()
         if self._plain_world:
@@ -155,7 +163,7 @@ class TrafficRun(Run):
         steps = min(rounds - loop.round, 1000 + loop.users_met // 32)
         self.engine.reserve(loop.users_met + steps, 0)
         self.engine.make_room(steps)
-        loop.play(self.engine, loop.round + steps)
+        self._play(self.engine, loop.round + steps)
 
     def _other_measures(self) -> Sequence[float]:
         lists = self.loop.band_lists
