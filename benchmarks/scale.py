@@ -139,7 +139,7 @@ class Crowd:
         return self.rng.random((lists, made_up_shelf.K)) < made_up_shelf.CHANCE
 
     def play(self, rounds):
-        """Each round's seconds and click. A tenth go to newcomers, and the rest to anyone seen."""
+        """Each round's processor time and click. A tenth go to newcomers, the rest to anyone."""
         visitors = self.rng.integers(self.count, size=rounds)
         is_new = self.rng.random(rounds) < NEWCOMERS
         visitors[is_new] = self.count + np.arange(is_new.sum())
@@ -149,13 +149,13 @@ class Crowd:
             results, visitors.tolist(), self.luck(rounds), strict=True
         ):
             user, person = f"visitor-{visitor}", visitor % made_up_shelf.PEOPLE
-            context, start = self.shop.contexts[person], time.perf_counter()
+            context, start = self.shop.contexts[person], time.thread_time()
             ranking = ranker.rank(user, made_up_shelf.K, context=context)
-            ranked, likes = time.perf_counter(), self.shop.likes[person]
+            ranked, likes = time.thread_time(), self.shop.likes[person]
             clicks = (i for i, lucky in zip(ranking.items, luck, strict=True) if lucky and likes[i])
-            clicked, resumed = next(clicks, None), time.perf_counter()
+            clicked, resumed = next(clicks, None), time.thread_time()
             ranker.feedback(ranking, clicked)
-            result[:] = ranked - start + time.perf_counter() - resumed, clicked is not None
+            result[:] = ranked - start + time.thread_time() - resumed, clicked is not None
         return results
 
 
