@@ -3,8 +3,9 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY src src
+ARG EXTRAS=serve,postgres
 RUN python -m venv /opt/kinrank \
-    && /opt/kinrank/bin/pip install --no-cache-dir --constraint constraints.txt '.[serve,postgres]'
+    && /opt/kinrank/bin/pip install --no-cache-dir --constraint constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/kinrank /opt/kinrank

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export NUMBA_CACHE_DIR ?= $(CURDIR)/.cache/kernels
 
-.PHONY: run test lint bench
+.PHONY: run test test-lowest lint bench
 
 run: .venv/installed
 	@$(BIN)/python examples/made_up_shop.py results/shop
@@ -12,6 +12,15 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-lowest: .venv/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --resolution lowest-direct --only-binary :all: \
+		$(addprefix --extra ,serve postgres dask text) --output-file .cache/lowest.txt
+	$(BIN)/uv venv --clear --python $(BIN)/python .cache/lowest
+	$(BIN)/uv pip install --python .cache/lowest --constraint .cache/lowest.txt \
+		--editable '.[dev,serve,postgres,dask,text]'
+	.cache/lowest/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check

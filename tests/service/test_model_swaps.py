@@ -89,6 +89,7 @@ def test_no_request_fails_on_any_replica_during_swaps(postgres, as_bytes):
 def test_the_shelf_keeps_its_items_cells_and_settings(service, as_bytes):
     service.stock(ROWS.to_dicts(), hide_clicked=True)
     service("PATCH", "/items", items={"A": {"stock": "no"}, "B": {"price": 4}})
+    service("PUT", "/items", items=[{"id": "E", "price": None, "stock": "no"}])
     service("PUT", "/items", items=[{"id": "D", "price": 5, "stock": "yes"}])
     service("DELETE", "/items/C")
     own_row = pl.DataFrame({"id": "offline", "price": 1.0, "stock": "yes"})
@@ -96,6 +97,7 @@ def test_the_shelf_keeps_its_items_cells_and_settings(service, as_bytes):
     assert answer["warnings"] == ["The shelf keeps its hide_clicked of true; the file has false."]
     assert sorted(service.rank(where={"stock": "yes"})["items"]) == ["B", "D", "offline"]
     assert sorted(service.rank(where={"price": {"min": 4}})["items"]) == ["B", "D"]
+    assert "E" not in service.rank(where={"price": {"min": 0}})["items"]
     assert "B" not in service.rank(user=7)["items"]
 
 

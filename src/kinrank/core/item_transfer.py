@@ -54,6 +54,8 @@ def carried_over(source: Catalog, target: Catalog) -> Listing:
             column[:] = listing.vectors[:, theirs[name]]
         if fold(name) in cells:
             numbers = np.array([to_number(cell) for cell in cells[fold(name)]])
+            for stand_in in target.reading.stand_ins.get(name, ()) if target.reading else ():
+                numbers[np.isnan(numbers)] = stand_in
             np.copyto(column, numbers, where=np.abs(numbers) <= LARGEST_FEATURE)
     return listing._replace(vectors=vectors)
 

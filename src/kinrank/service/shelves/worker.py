@@ -67,7 +67,8 @@ class Worker:
 
     async def do(self, job: Job | Operation) -> Any:
         """The job's result, once it is committed."""
-        if self.waiting >= MOST_WAITING:
+        # Operations are few, and maintenance must go on however busy the service is.
+        if self.waiting >= MOST_WAITING and type(job) is Job:
             raise RefusedError(429, f"{MOST_WAITING:,} requests are waiting already; retry shortly")
         self.waiting += 1
         try:
