@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -64,9 +65,11 @@ class Catalog:
         self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
         self.columns = ItemColumns()
         if reading:
-            self.columns.add_reader(reading.id, self._ids_as_text)
+            # Without a cycle of references, a model that is replaced frees its memory at once.
+            own = weakref.proxy(self)
+            self.columns.add_reader(reading.id, functools.partial(Catalog._ids_as_text, own))
             for name in (name for name in reading.features if name in reading.names):
-                read = functools.partial(self._feature, reading.names.index(name))
+                read = functools.partial(Catalog._feature, own, reading.names.index(name))
                 self.columns.add_reader(name, read, reading.stand_ins.get(name, ()))
 
     def _ids_as_text(self, rows: Ints) -> list[str]:

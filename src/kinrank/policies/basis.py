@@ -88,7 +88,10 @@ class Basis(Struct):
         count, is_projected = len(siblings), len(axes) > 0
         wider_axes = np.pad(axes, ((0, count * is_projected), (0, count)))
         if is_projected:
-            lengths = [1.0 if one is None else np.linalg.norm(axes[:, one]) for one in siblings]
+            # The axes may happen to miss a sibling, which then says nothing of the units.
+            norms = np.linalg.norm(axes, axis=0)
+            usual = np.sqrt(np.mean(norms**2))
+            lengths = [1.0 if one is None else max(norms[one], usual) for one in siblings]
             wider_axes[-count:, -count:] = np.diag(lengths)
         own_scales = [1.0 if sibling is None else scales[sibling] for sibling in siblings]
         wider = np.pad(centre, (0, count)), np.append(scales, own_scales), wider_axes

@@ -33,6 +33,9 @@ def fill(
             allowed = int(np.count_nonzero(priorities > EXCLUDED)) if explores else 0
             count = engine.fill(priorities, 0, slots - len(picks), allowed, greedy)
             proposed, kept = engine.chosen[:count].tolist(), 0
+            if not caps:
+                picks += map(Pick, proposed, engine.propensities[:count].tolist())
+                break
             for position in proposed:
                 if caps.are_pending and (explores or not caps.allow(rows.item(position))):
                     break

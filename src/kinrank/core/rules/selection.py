@@ -45,7 +45,8 @@ class Selection:
         scores = engine.scores[: len(rows)]
         allowed = engine.priorities[: len(rows)]
         allowed[:] = scores
-        allowed[self._choices.excluded] = allowed[list(self._pins.values())] = EXCLUDED
+        if self._choices.excluded.size or self._pins:
+            allowed[self._choices.excluded] = allowed[list(self._pins.values())] = EXCLUDED
         self._filters.apply(allowed, rows)
         # 2. Items that the user has passed over too often form a second tier.
         tiers = [allowed]

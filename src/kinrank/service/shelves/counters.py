@@ -1,8 +1,9 @@
 """The counts behind a shelf's stats and dashboard. They name no user, so erasure leaves them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from kinrank.inputs.ids import Id
 from kinrank.service.shelves.open_ranking import OpenRanking
 
 MOST_PERIODS = 200  # points on the dashboard's timeline
@@ -22,27 +23,22 @@ class ShelfCounters:
     timeline: list[list[int]] = field(default_factory=list)  # [lists, clicked lists] by period
     items: dict[str, list[int]] = field(default_factory=dict)  # [displays, clicks] by item
 
-    def count(self, ranking: OpenRanking, sign: int) -> None:
-        """Add a ranking's displays and clicks to the counts, or with a `sign` of −1 subtract them.
-
-        To count new feedback, subtract the ranking, record the feedback, and add it again.
-        """
-        displayed, clicked = ranking.displayed(), bool(ranking.clicks)
-        if not displayed:
-            return
+    def count_displays(self, items: Sequence[Id], displayed: int, sign: int) -> None:
+        """Add the top slots of a list to the counts, or with a `sign` of −1 subtract them."""
+        self.lists += sign * bool(displayed)
         while len(self.positions) < displayed:
             self.positions.append([0, 0])
-        for slot in range(displayed):
-            key = str(ranking.items[slot])
-            position, item = self.positions[slot], self.items.setdefault(key, [0, 0])
+        for position, item in zip(self.positions, items[:displayed], strict=False):
             position[0] += sign
-            item[0] += sign
-            if slot in ranking.clicks:
-                position[1] += sign
-                item[1] += sign
-        self.clicks += sign * len(ranking.clicks)
-        self.lists += sign
-        self.clicked_lists += sign * clicked
+            self.items.setdefault(str(item), [0, 0])[0] += sign
+
+    def count_clicks(self, items: Sequence[Id], clicks: Sequence[int], sign: int) -> None:
+        """The same for its clicks, whose slots have been counted as displayed."""
+        self.clicks += sign * len(clicks)
+        self.clicked_lists += sign * bool(clicks)
+        for slot in clicks:
+            self.positions[slot][1] += sign
+            self.items.setdefault(str(items[slot]), [0, 0])[1] += sign
 
     def count_in_timeline(self, ranking: OpenRanking, sign: int = 1) -> None:
         """For a ranking whose window has ended. An open one would look as if it were unclicked."""

@@ -163,15 +163,19 @@ class Shelf:
         ranking = OpenRanking.of(event, self.pseudonyms)
         self.open.add(ranking)
         self.counters.rankings += 1
-        self.counters.count(ranking, 1)
+        self.counters.count_displays(ranking.items, ranking.displayed(), 1)
         if "context" in body:
             self.recent_contexts.append(body["context"])
 
     def _on_feedback(self, event: Event, body: dict[str, Any]) -> None:
         ranking = self.open.get(self.pseudonyms.ranking(body["id"]))
-        self.counters.count(ranking, -1)
+        counters, before = self.counters, (ranking.items, ranking.displayed())
+        counters.count_clicks(ranking.items, ranking.clicks, -1)
         self._learn(ranking, Report.of(body), body["id"])
-        self.counters.count(ranking, 1)
+        if (after := (ranking.items, ranking.displayed())) != before:
+            counters.count_displays(*before, -1)
+            counters.count_displays(*after, 1)
+        counters.count_clicks(ranking.items, ranking.clicks, 1)
 
     def _on_expire(self, event: Event, body: dict[str, Any]) -> None:
         """Close the oldest rankings. One with no feedback is learned as seen and not clicked."""
