@@ -56,6 +56,8 @@ def test_clicks_may_be_in_a_table_of_their_own():
     [
         ("ranking_id,position\nr1,2\nr1,2\n", {}),
         ("ranking_id,item,clicked\nr1,b,1\nr2,a,0\n", {}),
+        ("ranking_id,item_id,clicks\nr1,a,0\nr1,b,2\n", {}),
+        ("ranking_id,item,clicked\nr1,a,0\nr1,b,3\n", {}),
         ("r1 b\n", {"names": ["ranking_id", "item"], "separator": " "}),
     ],
 )
@@ -118,6 +120,8 @@ def test_an_impression_may_be_a_list_while_a_click_is_one_item(write):
         ("a, b, c", "b", "c, a, b", ""),
         ("['a', 'b', 'c']", "[False, True, False]", "['c', 'a', 'b']", "[]"),
         ("['a' 'b' 'c']", "['b']", "['c' 'a' 'b']", "[]"),
+        ("(a, b, c)", "(b)", "(c, a, b)", "()"),
+        ("('a', 'b', 'c')", "('b',)", "('c', 'a', 'b')", "()"),
         ("{a,b,c}", "{b}", "{c,a,b}", "{}"),
     ],
 )
@@ -158,6 +162,34 @@ def test_lists_keep_odd_ids_and_spread_what_each_slot_has(write):
 def test_items_called_0_and_1_are_told_from_truth_values(clicked, flags):
     log = read_log(pl.DataFrame({"items": [[0, 1, 2]], "clicked": [clicked]}))
     assert log.to_polars()["clicked"].to_list() == flags
+
+
+def test_unmatched_clicks_are_reported_in_a_log_that_needs_no_sorting(write):
+    path = write('user,items,clicked\nu,"a,b,c",2\nv,"a,b,c",1\n')
+    with pytest.warns(UserWarning, match="set aside 2 click.*not positions") as caught:
+        kinrank.Ranker(["a", "b", "c"], kinrank.Thompson()).learn(path)
+    assert sum("set aside" in str(warning.message) for warning in caught) == 1
+
+
+@pytest.mark.parametrize("cell", ["(a)|(b)", "(a),(b)", "['(a)', '(b)']"])
+def test_parentheses_may_be_part_of_ids(write, cell):
+    frame = read_log(write(f"items;clicked\n{cell};(b)\n")).to_polars()
+    assert frame.select("item", "clicked").rows() == [("(a)", False), ("(b)", True)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("20240131", "2024-01-31 00:00:00"),
+        (20240131, "2024-01-31 00:00:00"),
+        (202401311345.0, "2024-01-31 13:45:00"),
+        (20240131134507, "2024-01-31 13:45:07"),
+        (1706708700, "2024-01-31 13:45:00"),
+    ],
+)
+def test_a_date_may_have_no_separators(cell, time):
+    frame = read_log(PLAIN.with_columns(timestamp=pl.lit(cell))).to_polars()
+    assert str(frame["timestamp"][0]) == f"{time}+00:00"
 
 
 def test_a_click_that_is_not_in_its_list_is_reported():
@@ -213,7 +245,10 @@ def test_a_plain_log_is_not_changed_by_columns_called_event_and_items():
         ("ranking_id,position,item,event\n1,,a,shown\n", {}, "line 2, column 'position'"),
         ("item,clicked\na,1\n", {"positions": "row-order"}, "no column 'ranking_id'"),
         ("item,clicked\na,1\n", {"positions": 0}, "positions must be"),
-        ("items,user\na|b,u\n", {}, "line 2.*'a' does not end in -1"),
+        ("user,items,clicked_item\nu,a|b,a\n", {}, "csv has no column of clicks.*clicked=NAME"),
+        ("items,user\na b-1,u\n", {}, "line 2.*'a' does not end in -1"),
+        ("items,clicked\n[11 12 ... 98 99],11\n", {}, "line 2.*is abbreviated.*NumPy"),
+        ('items,clicked\n"[11, ..., 99]",11\n', {}, "line 2.*is abbreviated"),
         ("items,clicked\na|b,0|0\na|b|c,0|1\n", {}, "line 3.*one entry for each"),
         ("items,clicked,propensity\na|b,a,0.5\n", {}, "'propensity'.*one entry for each"),
         ("items,clicked\na||b,a\n", {}, "line 2, column 'items': the cell is empty"),

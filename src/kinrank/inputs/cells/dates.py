@@ -26,6 +26,8 @@ _DAY_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 # The years 2000 to 2099 as a spreadsheet numbers its days, and the number of 1 January 1970.
 _SERIALS, _SERIAL_OF_1970 = (36_526, 73_051), 25_569
+# A date with no separators, as in 20240131, which may go on with minutes or with seconds.
+_COMPACT = r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?(\.0+)?$"
 
 
 class Habits:
@@ -44,6 +46,14 @@ class Habits:
     @cached_property
     def serials(self) -> bool:
         return all(_are_serials(column.values) for column in self._batches())
+
+    @cached_property
+    def compact(self) -> bool:
+        return all(_are_compact(column.values) for column in self._batches())
+
+
+def _are_compact(cells: pl.Series) -> bool:
+    return all(part.cast(pl.String).str.contains(_COMPACT).all() for part in (cells[:1], cells))
 
 
 def _are_serials(cells: pl.Series) -> bool:
@@ -85,6 +95,11 @@ def _from_numbers(column: Column, numbers: pl.Series, habits: Habits) -> pl.Seri
     if _are_serials(numbers) and habits.serials:
         millis = (numbers.cast(pl.Float64) - _SERIAL_OF_1970) * 86_400_000
         return (millis.round().cast(pl.Int64) * 1_000).cast(INSTANT)
+    if _are_compact(numbers) and habits.compact:
+        digits = numbers.cast(pl.Int64).cast(pl.String).str.pad_end(14, "0")
+        instants = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+        column.refuse(instants.is_null(), f"is not a date. {_FIX}")
+        return instants.cast(INSTANT)
     size = numbers.cast(pl.Float64).abs()
     column.refuse(~(size < 9e18), f"is not a time. {_FIX}")
     whole = numbers.dtype.is_integer()

@@ -14,6 +14,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _WORD = r"""[^\s,\[\]{}'":][^\s,\[\]{}"]*"""
 _PHRASE = r"""[^\s,\[\]{}'":][^,\[\]{}"]*"""
 _OPENS = r"^[\[{]"
+_TUPLE = rf"^\(((?:{_QUOTED}|[^()]|\([^()]*\))*)\)$"
 
 
 class Entries(NamedTuple):
@@ -28,6 +29,21 @@ def are_lists(column: Column) -> bool:
     """Whether the cells are stored as lists, or some are written in brackets."""
     cells = column.values
     return _stored(cells) or (cells.dtype == pl.String and bool(cells.str.contains(_OPENS).any()))
+
+
+def are_tuples(column: Column) -> bool:
+    """Whether the lists are written as `(a, b)`. Otherwise a parenthesis is part of an id."""
+    cells = column.values
+    if cells.dtype != pl.String or not cells.str.starts_with("(").all():
+        return False
+    return bool(cells.str.contains(_TUPLE).all() and cells.str.contains("[, ]").any())
+
+
+def in_brackets(column: Column) -> Column:
+    """The cells with `[a, b]` for `(a, b)`."""
+    if column.values.dtype != pl.String:
+        return column
+    return column.with_values(column.values.str.replace(_TUPLE, "[${1}]"))
 
 
 def separator_of(column: Column) -> str:
@@ -80,7 +96,14 @@ def _split(column: Column, separator: str) -> pl.Series:
         bracketed & ~text.str.contains(rf"^[\[{{]\s*(?:(?:{entry})[\s,]*)*[\]}}]$"),
         'is not a list of single values. Write it as ["a", "b"] or a|b.',
     )
-    return text.str.extract_all(entry).zip_with(bracketed, lists)
+    entries = text.str.extract_all(entry)
+    if text.str.contains("...", literal=True).any():
+        column.refuse(
+            bracketed & entries.list.eval(pl.element().str.strip_chars() == "...").list.any(),
+            "is abbreviated: '...' stands for entries that were left out, as when NumPy prints a "
+            "long array. Export it again with whole lists, such as those of array.tolist().",
+        )
+    return entries.zip_with(bracketed, lists)
 
 
 def _unquoted(entries: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ import polars as pl
 
 from kinrank.inputs.cells.dates import INSTANT, Habits, to_instants
 from kinrank.inputs.cells.numbers import to_numbers
-from kinrank.inputs.cells.values import to_booleans, to_ids
+from kinrank.inputs.cells.values import look_boolean, to_booleans, to_ids
 from kinrank.inputs.formats.source import Column, Wanted
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
 from kinrank.inputs.tables.shelf_columns import SHELF_SCHEMA
@@ -40,6 +40,17 @@ def converted(name: str, column: Column, dates: Habits) -> pl.Series:
     if name == "timestamp":
         return to_instants(column, dates)
     return to_positions(column, least=0) if name == "position" else _propensities(column)
+
+
+def any_clicks(column: Column) -> pl.Series:
+    """Which rows of a table of clicks have any. The cells are truth values or counts."""
+    fix = "Write the number of clicks, or true or false."
+    column.refuse_empty(fix)
+    if look_boolean(column):
+        return to_booleans(column)
+    counts = to_numbers(column, fix=fix)
+    column.refuse((counts < 0) | (counts != counts.floor()), f"is not a count. {fix}")
+    return counts > 0
 
 
 def to_positions(column: Column, least: int = 1) -> pl.Series:

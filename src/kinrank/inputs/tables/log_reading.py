@@ -82,6 +82,18 @@ class LogReading:
                 f"{name}: skipped {others.total():,} event(s) that are neither impressions nor "
                 f"clicks: {listed([event for event, _ in others.most_common()])}."
             )
+        if not self.joins:  # The count is complete, and rows in order never reach `finished`.
+            self._tell_of_unmatched_clicks()
+
+    def _tell_of_unmatched_clicks(self) -> None:
+        if not self.tally.unmatched_clicks:
+            return
+        hint = "" if self.joins else " A list's clicks are ids, and not positions or a count."
+        self._tell(
+            f"{self._origin.source.name}: set aside "
+            f"{self.tally.unmatched_clicks:,} click(s) that match no impression. If that is "
+            f"many, check that clicks and impressions write their ids alike.{hint}"
+        )
 
     def _read_apart(self, spread: Spread) -> Iterator[pl.DataFrame]:
         source = self._layout.source
@@ -130,12 +142,8 @@ class LogReading:
             rows = self._with_clicks(database, folder, rows)
         if self._layout.positions == FROM_0 or (self._has_zero and self._counts_from_0(database)):
             rows = f"SELECT * REPLACE (position + 1 AS position) FROM ({rows})"
-        if self.tally.unmatched_clicks:
-            self._tell(
-                f"{self._origin.source.name}: set aside "
-                f"{self.tally.unmatched_clicks:,} click(s) that match no impression. If that is "
-                "many, check that clicks and impressions write their ids alike."
-            )
+        if self.joins:
+            self._tell_of_unmatched_clicks()
         if self._for_learning:
             self._doubt_only_clicks(database, rows)
         kept = [f'"{name}"' for name in database.sql(rows).columns if name not in self.shelf.unused]

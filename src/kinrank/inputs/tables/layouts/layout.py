@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kinrank.inputs.cells.values import to_booleans, written_as_floats
+from kinrank.inputs.cells.values import written_as_floats
 from kinrank.inputs.formats.source import Column, Source, listed
 from kinrank.inputs.tables.layouts.batch import Batch, Tally, any_column, taken
 from kinrank.inputs.tables.layouts.events import EVENT, Events
 from kinrank.inputs.tables.layouts.list_rows import ITEMS, ListRows
-from kinrank.inputs.tables.log_cells import ID_COLUMNS
+from kinrank.inputs.tables.log_cells import ID_COLUMNS, any_clicks
 
 ROW_ORDER, FROM_0 = "row-order", "from-0"
 
@@ -75,9 +75,11 @@ class Layout:
 
     def _only_clicks(self, tally: Tally) -> Iterator[Batch]:
         for batch, shown in self._events(tally):
+            if shown and EVENT in self.numbers:
+                continue
             if "clicked" in batch:
-                batch = taken(batch, to_booleans(batch["clicked"]))
-            if len(any_column(batch).values) and not (shown and EVENT in self.numbers):
+                batch = taken(batch, any_clicks(batch["clicked"]))
+            if len(any_column(batch).values):
                 yield batch
 
     def _spread(self, part: Part, lists: ListRows) -> Iterator[Batch]:

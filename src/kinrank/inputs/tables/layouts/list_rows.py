@@ -5,9 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from kinrank.inputs.cells.lists import Entries, are_lists, rough_lengths, separator_of, to_entries
+from kinrank.inputs.cells.lists import (
+    Entries,
+    are_lists,
+    are_tuples,
+    in_brackets,
+    rough_lengths,
+    separator_of,
+    to_entries,
+)
 from kinrank.inputs.cells.values import look_boolean, to_booleans, to_ids, written_as_floats
-from kinrank.inputs.formats.source import BATCH_ROWS, Column
+from kinrank.inputs.formats.source import BATCH_ROWS, Column, listed
 from kinrank.inputs.tables.layouts.batch import Batch, Tally, taken
 
 ITEMS = "items"
@@ -40,10 +48,15 @@ class ListRows:
         self._marked, self._tally = marked, tally
         self._separator: str | None = None
         self._flags: bool | None = None
+        self._tuples = self._has_marks = False
 
     def spread(self, batch: Batch) -> Iterator[Batch]:
         """Long lists come in several pieces, so that memory stays bounded."""
-        self._separator = self._separator or separator_of(batch[ITEMS])
+        if self._separator is None:
+            self._separator, self._tuples = separator_of(batch[ITEMS]), are_tuples(batch[ITEMS])
+        if self._tuples:
+            lists = batch.keys() & {ITEMS, "clicked", *_PER_SLOT}
+            batch = batch | {name: in_brackets(batch[name]) for name in lists}
         pieces = rough_lengths(batch[ITEMS]).cum_sum() // BATCH_ROWS
         for piece in pieces.unique(maintain_order=True):
             yield self._spread(taken(batch, pieces == piece), self._separator)
@@ -63,14 +76,29 @@ class ListRows:
         if clicks is not None:
             rows["clicked"] = self._clicked(clicks, items._replace(column=shown), separator)
         elif self._marked:
-            shown.refuse(
-                ~shown.values.str.contains(".-[01]$"),
-                "does not end in -1 for a click or -0 for none, and the log has no column "
-                "'clicked'. Name that column in columns or --columns, or give clicks= or --clicks.",
-            )
+            self._check_marks(shown)
             rows["item"] = shown.with_values(shown.values.str.head(-2))
             rows["clicked"] = shown.with_values(shown.values.str.ends_with("1"))
         return rows
+
+    def _check_marks(self, shown: Column) -> None:
+        """Without a column of clicks, each item must say whether it was clicked, as in MIND."""
+        fix = (
+            'Name the column of clicks, as in columns={"clicked": "its name"} or --columns '
+            "clicked=NAME, or give a table of them as clicks= or --clicks."
+        )
+        marked = shown.values.str.contains(".-[01]$")
+        self._has_marks |= bool(marked.any())
+        if len(marked) and not self._has_marks:
+            table = shown.source
+            raise ValueError(
+                f"{table.name} has no column of clicks; it has {listed(table.headers)}. {fix}"
+            )
+        shown.refuse(
+            ~marked,
+            "does not end in -1 for a click or -0 for none, as other items do, and the log has "
+            f"no column of clicks. {fix}",
+        )
 
     def _clicked(self, column: Column, items: Entries, separator: str) -> Column:
         """Whether each item was clicked. The cells list either ids, or a truth value for each."""

@@ -25,6 +25,7 @@ LAYOUT_COLUMNS: Wanted = {**LOG_COLUMNS, ITEMS: ITEMS_HEADERS, EVENT: EVENT_HEAD
 
 _MIND = ("ranking_id", "user", "timestamp", "history", ITEMS)
 _CLICK_COLUMNS = ("ranking_id", "item", "position", "clicked", EVENT)
+_CLICK_COUNTS = ("clicks", "click_count", "n_clicks", "num_clicks", "count")
 _OTHER_WAYS = {
     "position": (
         f' If the rows are in the order shown, say positions="{ROW_ORDER}" or --positions '
@@ -120,9 +121,10 @@ def clicks_layout(
     source: object, columns: Mapping[str, str | None], options: FileOptions
 ) -> Layout:
     """A table of clicks. Its columns may have the names that `columns` gives, or the usual ones."""
-    usual = renamed(LAYOUT_COLUMNS, columns)
+    known = {**LAYOUT_COLUMNS, "clicked": [*LAYOUT_COLUMNS["clicked"], *_CLICK_COUNTS]}
+    usual = renamed(known, columns)
     wanted = {
-        name: [*usual[name], *LAYOUT_COLUMNS[name]] if columns.get(name) else usual[name]
+        name: [*usual[name], *known[name]] if columns.get(name) else usual[name]
         for name in (*_CLICK_COLUMNS, EARNED)
     }
     table = open_source(
