@@ -1,7 +1,6 @@
 """The few coordinates in which a catalogue's text is learned from, fixed by its first items."""
 
 import base64
-import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kinrank.inputs.embedding.cache import vectors_of
+from kinrank.inputs.embedding.markup import without_html
 from kinrank.inputs.embedding.model_files import TextModel
 from kinrank.inputs.labels import fold
 from kinrank.kernels.arrays import Floats
@@ -17,8 +17,6 @@ FEATURES = 32  # a power of two, for the rotation; each costs a user of FactorTS
 SAMPLED_TEXTS = 20_000  # enough to find the principal axes
 LONGEST_TEXT = 2_000  # characters, which is about the 512 tokens that most models read
 NEGLIGIBLE_VARIANCE = 1e-9  # among vectors of length 1 in single precision
-
-_MARKUP = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 class TextSpace(NamedTuple):
@@ -95,7 +93,7 @@ def texts_of(columns: Sequence[str], cells: Mapping[str, Iterable[object]]) -> l
 
 def _prose(cell: object) -> str:
     """Shops export descriptions as HTML, whose tags would crowd out the words."""
-    text = html.unescape(_MARKUP.sub(" ", str(cell))).replace("|", ", ")
+    text = without_html(str(cell)).replace("|", ", ")
     return " ".join(text.split()).encode(errors="replace").decode()
 
 
