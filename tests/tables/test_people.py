@@ -55,6 +55,13 @@ def test_bad_likes_are_named(write, text, threshold, columns, cause):
         read_likes(write(text), threshold, columns)
 
 
+def test_unread_counts_point_to_threshold(write):
+    path = write("userID\tartistID\tweight\n1\t5\t13883\n2\t6\t90\n")
+    with pytest.warns(UserWarning, match="whatever its 'weight'.*threshold="):
+        assert read_likes(path, None, None)["liked"].to_list() == [True, True]
+    assert read_likes(path, 100, None)["liked"].to_list() == [True, False]
+
+
 def test_attributes_are_each_persons_context(write):
     path = write(',id,age,tags,range\n0,2,,a|b,"(0,10]"\n1,9,50,c,x\n2,1,31,,"[1,5)"\n')
     assert read_attributes(path, PEOPLE) == {

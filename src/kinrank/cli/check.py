@@ -120,7 +120,7 @@ def _show_log(log: "tables.Log") -> None:
 
 
 def _show_likes(source: File | None, threshold: float | None, columns: Mapping[str, Any]) -> None:
-    from kinrank.inputs.tables.people import open_likes
+    from kinrank.inputs.tables.people import names_counts, open_likes
 
     likes = open_likes(source, threshold, columns)
     pairs = likes.pairs
@@ -129,15 +129,19 @@ def _show_likes(source: File | None, threshold: float | None, columns: Mapping[s
         f"{pairs['liked'].sum():,} like(s) among {pairs.height:,} pair(s)"
     )
     print(f"  A like is a {likes.rule}.")
-    _show_parts(likes.source, likes.parts)
+    takes_counts = "rating" not in {*likes.parts, *columns} and "items" not in likes.parts
+    counts = list(filter(names_counts, likes.source.headers)) if takes_counts else []
+    _show_parts(likes.source, likes.parts, counts)
     _show_rows(pairs.columns, pairs.head(FIRST_ROWS).rows())
 
 
-def _show_parts(source: "Source", parts: Mapping[str, int]) -> None:
+def _show_parts(source: "Source", parts: Mapping[str, int], counts: Sequence[str] = ()) -> None:
     rows = []
     for number, header in enumerate(source.headers):
         own = ", ".join(name for name in parts if parts[name] == number)
         why = "it plays no part; --columns can give it one" if header else "it has no name"
+        if header in counts:
+            why = "with --threshold, only the rows above that count are likes"
         rows.append([header or f"column {number + 1}", own or f"skipped: {why}"])
     rows += [
         [header, f"skipped: it has the type {kind}"] for header, kind in source.unreadable.items()

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from kinrank.inputs.cells.contexts import to_contexts, unpacked, value_of
+from kinrank.inputs.cells.numbers import look_numeric
 from kinrank.inputs.cells.values import to_booleans, to_whole_ids
 from kinrank.inputs.formats.header import match_columns, renamed
 from kinrank.inputs.formats.opening import open_source
 from kinrank.inputs.formats.options import NO_OPTIONS, FileOptions
 from kinrank.inputs.formats.source import Column, Source, Wanted, listed, shown
+from kinrank.inputs.labels import fold
 from kinrank.inputs.tables.items import UNNAMED
 from kinrank.inputs.tables.layouts.events import EVENT, are_impressions, kinds_of
 from kinrank.inputs.tables.layouts.list_rows import ITEMS
@@ -164,14 +166,26 @@ def _chosen(events: Column) -> pl.Series:
     return chosen
 
 
+def names_counts(header: str) -> bool:
+    """Whether a threshold would take this column in place of a missing `rating`."""
+    return fold(header) in map(fold, _COUNTS)
+
+
 def _warn_of_unread_verdicts(table: Source, used: set[int]) -> None:
-    """Point out a column of a few small numbers or truth values, which may be ratings or clicks."""
+    """Point out a column of counts, or of grades or truth values that may be ratings or clicks."""
     others = [number for number in range(len(table.headers)) if number not in used]
     for column in next(table.batches(others), []) if others else ():
         kind = column.values.dtype
         if not (kind.is_numeric() or kind in (pl.String, pl.Boolean)):
             continue
         cells = column.values.cast(pl.String).drop_nulls().unique()
+        if len(cells) > 1 and names_counts(column.header) and look_numeric(cells).all():
+            warn(
+                f"Every row of {table.name} counts as a like, whatever its {shown(column.header)}. "
+                "To take only the rows above some count, give threshold= or --threshold. To "
+                "confirm that all count, say columns={'rating': None}, or --columns rating=."
+            )
+            return
         graded = len(cells) <= MOST_GRADES and cells.str.contains(_VERDICT).all()
         if len(cells) > 1 and (graded or _VERDICT_HEADER.search(column.header)):
             warn(
