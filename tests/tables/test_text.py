@@ -94,6 +94,20 @@ def test_later_items_are_told_apart_however_few_came_first(first):
     assert distances.argmin(axis=1).tolist() == [1, 0, 3, 2, 5, 4]
 
 
+def test_only_html_is_dropped_from_text(embedded):
+    page = '<style>p {color: red}</style><P class="x">Soft<br/>hat<o:p></P><script>a<b</script>'
+    read_items(rows(["Cable <USB-C> black", "Cable <HDMI> black", page]), text="title")
+    assert sorted(embedded) == ["Cable <HDMI> black", "Cable <USB-C> black", "Soft hat"]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_embedded_column_is_text_and_is_needed_later():
+    ranker = Ranker(read_items([{"id": 7, "body": "18V"}], text="body"), kinrank.Thompson())
+    ranker.update_items({7: {"body": "warm"}})
+    with pytest.raises(ValueError, match=r"no column 'body'.*first catalogue had that column"):
+        ranker.add_items([{"id": 8}])
+
+
 def test_clicks_on_a_scarf_carry_over_to_new_knitwear_under_the_default_policy():
     ranker = Ranker(read_items(rows(), text="title"), seed=0)
     assert "FactorTS" in repr(ranker)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from kinrank.inputs.warning import warn
 from kinrank.kernels.arrays import Floats, Ints
 
 LONGEST_CELL = 100_000
+SAMPLED_CELLS = 1_000  # enough to tell a column of numbers from one of text
 
 
 class Update(NamedTuple):
@@ -52,6 +54,7 @@ def plan_update(catalog: Catalog, changes: Any, room: int) -> Update:
     reading, columns = catalog.reading or Reading("", [], [], []), catalog.columns
     ids, vectors = [catalog.index.ids[row] for row in rows.tolist()], catalog.vectors_of(rows)
     text: dict[str, list[Any]] = {n: list(columns.cells(n, rows)) for n in reading.categories}
+    holds_numbers = cache(partial(_holds_numbers, catalog))
     tagged = []  # the places and columns of the changed cells of categories
     for place, (id, cells) in enumerate(zip(ids, changes.values(), strict=True)):
         for column, value in cells.items():
@@ -69,7 +72,9 @@ def plan_update(catalog: Catalog, changes: Any, room: int) -> Update:
             if name in reading.categories:
                 cell = _with_bars(field, value, cell, reading, name)
                 tagged.append((place, name))
-            _warn_of_another_kind(field, text[name][place], cell)
+            change = _change_of_kind(field, text[name][place], cell)
+            if change and holds_numbers(name):
+                warn(change)
             text[name][place] = cell
     names, vectors = _with_labels(reading.names, vectors, tagged, text, room)
     grown = catalog.reading and reading._replace(names=names)
@@ -116,16 +121,29 @@ def _with_bars(field: str, value: Any, cell: str, reading: Reading, column: str)
     return cell_of(labels_of(cell, separator))
 
 
-def _warn_of_another_kind(field: str, old: str, new: str) -> None:
+def _holds_numbers(catalog: Catalog, column: str) -> bool:
+    """In a column of text, a cell such as 18V only happens to look like an amount."""
+    space = catalog.reading and catalog.reading.space
+    if space and fold(column) in map(fold, space.columns):
+        return False
+    count = len(catalog.index.ids)
+    rows = np.arange(0, count, count // SAMPLED_CELLS + 1, dtype=np.int64)
+    cells = [cell for cell in catalog.columns.cells(column, rows) if not _is_blank(cell)]
+    return 2 * sum(not math.isnan(to_amount(cell)[0]) for cell in cells) >= len(cells)
+
+
+def _change_of_kind(field: str, old: str, new: str) -> str | None:
+    """The warning that this change deserves in a column of numbers."""
     (old_number, old_unit), (number, unit) = to_amount(old), to_amount(new)
     if new and math.isnan(number) and not math.isnan(old_number):
-        warn(f"{field} was a number, and {checks.show(new)} will count as blank.")
+        return f"{field} was a number, and {checks.show(new)} will count as blank."
     if unit not in ("", old_unit) and not math.isnan(old_number):
         was = f"was in {checks.show(old_unit)}" if old_unit else "had no unit"
-        warn(
+        return (
             f"{field} {was}, and is now in {checks.show(unit)}. "
             "Bounds and value need one unit in the whole column."
         )
+    return None
 
 
 def _text(field: str, value: Any) -> str:

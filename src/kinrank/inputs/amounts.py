@@ -13,6 +13,16 @@ AMOUNT = (
 )
 _AMOUNT = re.compile(AMOUNT)
 _LONGEST = 60  # characters; a longer cell is prose
+_CURRENCY = re.compile(
+    rf"{_SIGN}|^(?:euros?|dollars?|kr|fr|zł|kč|(?-i:Ft)|lei|rp|rs|tl|eur|usd|gbp|chf|jpy|cny|inr"
+    r"|cad|aud|nzd|sek|nok|dkk|isk|pln|czk|huf|ron|bgn|rub|uah|try|brl|mxn|ars|clp|cop|idr|vnd|krw"
+    r"|zar)\.?$",
+    re.IGNORECASE,
+)
+
+
+def is_currency(unit: str) -> bool:
+    return bool(_CURRENCY.search(unit))
 
 
 def amount_of(cell: str) -> tuple[float, str] | None:

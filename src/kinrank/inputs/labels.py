@@ -9,6 +9,10 @@ _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 # The keys that True and False match. As text, these letters may mean something else.
 TRUE_KEYS, FALSE_KEYS = frozenset("1yt"), frozenset("0nf")
 _DECIMAL = re.compile(r"-?[0-9]+[.][0-9]*")
+# PostgreSQL writes an array as {wool,"on sale"}. A GUID in braces is one value.
+_ELEMENT = re.compile(r'"((?:[^"\\]|\\.)*)"|((?>[^\s,{}"\'][^,{}"]*))')
+_ARRAY = re.compile(rf"\{{\s*(?:(?:{_ELEMENT.pattern})\s*(?:,\s*|(?=\}})))*\}}")
+_GUID = re.compile(r"\{[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}\}")
 
 
 def fold(header: str) -> str:
@@ -33,7 +37,7 @@ def cell_text(cell: object) -> str:
 def labels_of(cell: object, separator: str = "|") -> set[str]:
     """The values in a cell: a list, or text with `|` or the separator between them."""
     if isinstance(cell, str):
-        listed = _parse_list(cell) if cell.startswith("[") else None
+        listed = _parse_list(cell) if cell.startswith("[") else array_in(cell)
         cell = cell.replace(separator, "|").split("|") if listed is None else listed
     parts = cell if isinstance(cell, list) else [cell]
     return {unicodedata.normalize("NFC", cell_text(part).strip()) for part in parts} - {""}
@@ -50,6 +54,14 @@ def label_key(label: str) -> str:
     """What rules compare labels by. Case does not matter, 5.0 is 5, and true and yes are 1."""
     key = unicodedata.normalize("NFC", label.strip()).casefold()
     return key.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(key) else _TRUTH.get(key, key)
+
+
+def array_in(text: str) -> list[str] | None:
+    """The values of a PostgreSQL array. Any other text gives None."""
+    if not text.startswith("{") or not _ARRAY.fullmatch(text) or _GUID.fullmatch(text):
+        return None
+    elements = _ELEMENT.findall(text)
+    return [bare or re.sub(r"\\(.)", r"\1", quoted) for quoted, bare in elements if bare != "NULL"]
 
 
 def _parse_list(text: str) -> object:

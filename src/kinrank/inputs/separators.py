@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from kinrank.inputs.checks import show
-from kinrank.inputs.labels import words_of
+from kinrank.inputs.labels import array_in, words_of
 from kinrank.inputs.warning import warn
 
 _LISTS = frozenset(("tag", "tags", "keywords", "labels", "genres", "topics", "themes"))
@@ -16,13 +16,24 @@ def separator_of(where: str, header: str, cells: Iterable[object]) -> str | None
     lower case, and stand under a header such as `tags`. The parts of a name keep their places.
     """
     texts: dict[str, None] = {}
+    lists: dict[str, None] = {}
     for cell in cells:
-        if isinstance(cell, list) or (isinstance(cell, str) and ("|" in cell or cell[:1] == "[")):
+        if isinstance(cell, list):
             return "|"
         if isinstance(cell, str):
-            texts[cell] = None
+            is_list = "|" in cell or cell[:1] == "[" or array_in(cell) is not None
+            (lists if is_list else texts)[cell] = None
     mark = max(";,", key=lambda mark: sum(mark in text for text in texts))
-    if not (marked := [text for text in texts if mark in text]):
+    marked = [text for text in texts if mark in text]
+    if lists:
+        if len(marked) > len(lists):
+            warn(
+                f"{where}: {show(marked[0])} is taken as one value, since {show(next(iter(lists)))}"
+                f" separates its values otherwise. If it is several, say "
+                f"category_separator={{{header!r}: {mark!r}}}. To confirm it, say '|' there."
+            )
+        return "|"
+    if not marked:
         return None
     is_named_so = not _LISTS.isdisjoint(words_of(header))
     is_lower_case = 2 * sum(map(str.islower, marked)) > len(marked)

@@ -47,6 +47,22 @@ def decimal_mark(columns: Iterable[Column]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def shows_decimal_point(columns: Iterable[Column]) -> bool:
+    """Whether some cell, such as 2.5, can be read only with a decimal point."""
+    texts = (column.values for column in columns if column.values.dtype == pl.String)
+    return any("." in _marks(_tidy(text)) for text in texts)
+
+
+def refuse_unsettled_points(amounts: Column) -> None:
+    """Money seldom has three decimals, so 1.299 needs another cell to show what its point is."""
+    if amounts.values.dtype == pl.String and not _marks(text := _tidy(amounts.values)):
+        amounts.refuse(
+            text.str.contains(_EITHER) & text.str.contains(".", literal=True),
+            "is ambiguous as an amount of money: '.' may mark decimals or thousands. Write "
+            "thousands with no separator, as in 1299, or add a fourth decimal, as in 1.2990.",
+        )
+
+
 def to_numbers(
     column: Column, *, mark: str | None = None, fix: str = "Correct it, or remove the row."
 ) -> pl.Series:

@@ -45,7 +45,8 @@ def open_delimited(
     guesses = [_Guess.of(lines, separator, wanted, options) for separator in separators]
     best = max(guesses, key=lambda guess: guess.score)
     if options.names:
-        check_names(name, best.rows, best.header, wanted)
+        best = next((guess for guess in guesses if guess.encloses(best)), best)
+        check_names(name, best.rows, best.header, wanted, best.separator)
     if _delimiter(best.separator) != best.separator:
         original, path = path, scratch.folder / "separated"
         with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
@@ -58,6 +59,7 @@ def open_delimited(
         body.place,
         has_header=best.header.present,
         header_in_doubt=not best.header.matches and not options.names,
+        header_is_likely=best.header.likely,
         separator=best.separator,
         categorical=best.header.labels,
     )
@@ -101,6 +103,18 @@ class _Guess:
         # If the names fit no separator, the message should count the cells of the likeliest.
         splits = sum(len(row) > 1 for row in rows) if options.names and width > 1 else 0
         return cls(separator, rows, header, ends[header.end], (header.matches, alike, splits))
+
+    def encloses(self, other: "_Guess") -> bool:
+        """Whether the other guess only splits at colons inside this one's cells.
+
+        Links and times have colons, whose number may fit the names by chance. The true separator
+        then comes first in each row, and splits all of them evenly into more cells.
+        """
+        if other.separator != ":" or ":" in self.separator:
+            return False
+        rows = [row for row in self.rows if any(cell.strip() for cell in row)]
+        is_even = len(set(map(len, rows))) == 1
+        return is_even and all(len(r) > len(other.header.names) and ":" not in r[0] for r in rows)
 
 
 @dataclass

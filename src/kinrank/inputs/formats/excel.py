@@ -49,6 +49,7 @@ def open_workbook(
         lambda record: f"row {header.end + record + 1}",
         has_header=header.present,
         header_in_doubt=not header.matches and not names,
+        header_is_likely=header.likely,
     )
 
 

@@ -14,6 +14,7 @@ MAX_COLUMNS = 16_384
 # RecBole writes each column's type after its name, as in `user_id:token`.
 _TYPED = re.compile(r"(.+):(token|float)(_seq)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+.,\d]*")
+_USUAL_HEADERS = frozenset(("title", "name", "handle", "description", "price", "category", "brand"))
 
 
 class Header(NamedTuple):
@@ -22,6 +23,7 @@ class Header(NamedTuple):
     end: int  # How many rows come before the data.
     present: bool
     labels: tuple[int, ...] = ()  # The columns that it declares to hold labels.
+    likely: bool = False  # Whether it looks like a header, whichever columns are wanted.
 
 
 def find_header(
@@ -60,7 +62,15 @@ def find_header(
         return Header(0, tuple(str(i + 1) for i in range(len(names))), best, present=False)
     plain = _untyped(names, groups)
     labels = [n for n, name in enumerate(names) if name == f"{plain[n]}:token"]
-    return Header(best_score[0], plain, best + 1, present=True, labels=tuple(labels))
+    likely = _looks_like_header([row for row in rows[best:] if len(row) == len(names)])
+    return Header(best_score[0], plain, best + 1, present=True, labels=tuple(labels), likely=likely)
+
+
+def _looks_like_header(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of these rows has no number, and has a usual name or tops numbers."""
+    if any(cell.strip() and _NUMBER.fullmatch(cell) for cell in rows[0]):
+        return False
+    return not _USUAL_HEADERS.isdisjoint(map(fold, rows[0])) or _words_above_numbers(rows)
 
 
 def _untyped(cells: Sequence[str], groups: list[set[str]]) -> tuple[str, ...]:
@@ -85,16 +95,20 @@ def _echoes(row: Sequence[str], names: Sequence[str], wanted: Wanted) -> int:
     return sum(len(pair) == 1 or any(pair <= group for group in groups) for pair in pairs)
 
 
-def check_names(name: str, rows: Sequence[Sequence[str]], header: Header, wanted: Wanted) -> None:
+def check_names(
+    name: str, rows: Sequence[Sequence[str]], header: Header, wanted: Wanted, separator: str = ""
+) -> None:
     """Refuse given names that do not fit the rows, and warn if they hide the file's own header."""
     width = len(header.names)
     filled = [row for row in rows[header.end :] if any(cell.strip() for cell in row)]
     full = [row for row in filled if len(row) == width]
     if filled and not full:
+        between = f" between {separator!r}" if separator and len(filled[0]) > 1 else ""
         raise ValueError(
-            f"{name}: names has {width} entries, but the first row has {len(filled[0])} cells: "
-            f"{listed(filled[0])}. Give a name for each, with None (on the command line, nothing) "
-            "for one to skip. If the cells are split wrongly, give separator= or --separator."
+            f"{name}: names has {width} entries, but the first row has {len(filled[0])} cells"
+            f"{between}: {listed(filled[0])}. Give a name for each, with None (on the command "
+            "line, nothing) for one to skip. If the cells are split wrongly, give separator= or "
+            "--separator."
         )
     if header.end or len(full) < 2:
         return

@@ -61,6 +61,7 @@ class Source:
     holds_lists: bool = False  # Whether the format has lists, although it is not typed.
     has_header: bool = True
     header_in_doubt: bool = False  # Whether the header names no wanted column, and may be data.
+    header_is_likely: bool = False  # Whether it looks like a header all the same.
     separator: str | None = None
     index: tuple[int, ...] = ()  # The columns that were a pandas frame's named index.
     categorical: tuple[int, ...] = ()  # Its categorical columns, whose numbers are labels.
@@ -101,7 +102,8 @@ class Source:
         if not self.has_header:
             raise ValueError(f"{self.name} has no header. Add one, or {naming}")
         if self.header_in_doubt:
-            fix = f"If that row is data and not a header, {naming} Otherwise: {fix}"
+            if_data = f"If that row is data and not a header, {naming}"
+            fix = f"{fix} {if_data}" if self.header_is_likely else f"{if_data} Otherwise: {fix}"
         if self.separator and len(self.headers) == 1:
             fix += " If these are several columns, give their separator= or --separator."
         raise ValueError(

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from kinrank.inputs.cells.numbers import decimal_mark
+from kinrank.inputs.amounts import is_currency
+from kinrank.inputs.cells.numbers import decimal_mark, refuse_unsettled_points, shows_decimal_point
 from kinrank.inputs.formats.opening import open_source
 from kinrank.inputs.formats.options import File, FileOptions
 from kinrank.inputs.formats.source import Column, Source, listed, shown
@@ -34,6 +35,7 @@ MAX_CELLS_IN_ROWS = 10_000_000
 
 # How pandas writes an index with no name, and how it and Polars name it on reading it back.
 UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|_duplicated_\d+")
+_AS_AT_FIRST = "The first catalogue had that column, so add it to this table too."
 
 
 class Plan(NamedTuple):
@@ -58,9 +60,12 @@ def read_table(source: object, plan: Plan) -> Items:
         options=plan.file,
         inherited=plan.like is not None,
     )
-    key = id_column(table, plan.id)
+    key = table.require(plan.like.id, fix=_AS_AT_FIRST) if plan.like else id_column(table, plan.id)
     chosen, grouped, embedded = (
-        [table.require(name, fix=f"Add it, or correct {option}.") for name in names or ()]
+        [
+            table.require(name, fix=_AS_AT_FIRST if plan.like else f"Add it, or correct {option}.")
+            for name in names or ()
+        ]
         for option, names in zip(("features", "categories", "text"), plan[1:4], strict=True)
     )
     named = [n for n, header in enumerate(table.headers) if not UNNAMED.fullmatch(header)]
@@ -171,8 +176,13 @@ class _FeatureColumns:
         first_names = like.features if like else [column.header for column in columns]
         columns = list(map(self._without_unit, columns, first_names))
         kinds = list(map(kind_of, columns))
-        numbers = (c for c, kind in zip(columns, kinds, strict=True) if kind == "number")
+        numbers = [c for c, kind in zip(columns, kinds, strict=True) if kind == "number"]
         self.mark = decimal_mark(numbers) or (like.decimal_mark if like else None)
+        money = [column for column in numbers if is_currency(self.units.get(column.header, ""))]
+        if money and self.mark is None and shows_decimal_point(numbers):
+            self.mark = "."  # It settles the amounts of later tables too.
+        for column in money if self.mark is None else ():
+            refuse_unsettled_points(column)
         for column, kind, name in zip(columns, kinds, first_names, strict=True):
             self._add(column, self._filled(column, kind, name))
 
