@@ -93,7 +93,7 @@ def make_app(store: ShelfStore, keys: Keys | None, simulate_visitors: bool = Fal
         return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     add_description_files(table)
-    add_dashboard(table)
+    add_dashboard(table, calls)
     add_description(app, table, keys is not None)
     return app
 

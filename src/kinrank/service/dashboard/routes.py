@@ -1,12 +1,15 @@
-"""Serves the dashboard's page and scripts. They hold no data, which the page asks the API for."""
+"""The dashboard's page and scripts, which hold no data, and the routes that only it calls."""
 
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from kinrank.service.dashboard import highlights
+from kinrank.service.http.calls import SHELF, Calls, Name, as_json
 from kinrank.service.http.keys import Access
 from kinrank.service.http.route_table import RouteTable
 
@@ -18,7 +21,16 @@ _PAGE_POLICY = (
 )
 
 
-def add_dashboard(table: RouteTable) -> None:
+class _Scripts(StaticFiles):
+    """A browser must ask for each again, or after an upgrade it would mix old and new ones."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def add_dashboard(table: RouteTable, calls: Calls) -> None:
     @table.route("GET", "/", Access.PUBLIC, include_in_schema=False)
     async def dashboard(request: Request) -> Response:
         # A browser cannot send a key with a link, so the page comes anyway, and asks for one.
@@ -30,4 +42,13 @@ def add_dashboard(table: RouteTable) -> None:
     async def chart_library() -> Response:
         return FileResponse(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 
-    table.mount("/static", StaticFiles(directory=STATIC), Access.PUBLIC)
+    @table.route("GET", f"{SHELF}/highlights", Access.ADMIN, include_in_schema=False)
+    async def get_highlights(shelf: Name) -> Response:
+        return as_json(await highlights.gather(calls.worker, shelf))
+
+    # The ranking names its items, since a browser cannot put every item's id into a path.
+    @table.route("GET", f"{SHELF}/titles", Access.ADMIN, include_in_schema=False)
+    async def get_titles(shelf: Name, ranking_id: str) -> Response:
+        return await calls.do(shelf, lambda own: highlights.titles_in(own, ranking_id))
+
+    table.mount("/static", _Scripts(directory=STATIC), Access.PUBLIC)

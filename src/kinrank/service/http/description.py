@@ -3,37 +3,58 @@
 from importlib import resources
 from typing import Any
 
-from fastapi import FastAPI, Response
-from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from kinrank.service.http.keys import Access
 from kinrank.service.http.route_table import RouteTable
 
-# The routes by name, in an order in which their examples work.
+# The routes by name, in an order in which their examples work. OpenAPI groups routes by path, so
+# those of one path must stand together.
 SECTIONS = {
-    "Set up a shelf": "put_shelf get_shelf put_items patch_items get_item",
+    "Shelves": "put_shelf get_shelf delete_shelf restore_shelf list_shelves",
+    "Items": "put_items patch_items",
     "Serve": "rank feedback record_impression observe merge_users",
     "Compare and swap": "put_experiment get_experiment end_experiment get_model put_model",
-    "Watch": "list_shelves stats health prometheus",
-    "Remove": "erase_users erase_user remove_items delete_item delete_shelf restore_shelf",
+    "Watch": "stats health prometheus get_item",
+    "Remove items and users": "delete_item remove_items erase_users erase_user",
 }
+INTRODUCTION = (
+    "The examples work if you send them from top to bottom. They make a shelf of their own, named "
+    "`example`, and leave the others alone. To upload a model, send the file that you downloaded."
+)
+# FastAPI's own page declares no language, which screen readers need.
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>kinrank API</title>
+<link rel="icon" href="data:,">
+<link rel="stylesheet" href="static/docs/swagger-ui.css">
+<style>.swagger-ui .schemes-server-container { display: none !important; }</style>
+<main id="swagger-ui"></main>
+<script src="static/docs/swagger-ui-bundle.js"></script>
+<script>
+  const url = new URL("openapi.json", location).href;
+  const options = { deepLinking: true, showExtensions: true, tryItOutEnabled: true };
+  SwaggerUIBundle({ url, dom_id: "#swagger-ui", ...options });
+</script>
+</html>
+"""
 
 
 def add_description(app: FastAPI, table: RouteTable, has_keys: bool) -> None:
     """Call it last. Its addresses are relative, and so hold under any path that a proxy adds."""
 
     @table.route("GET", "/docs", Access.PUBLIC, include_in_schema=False)
-    async def docs() -> Response:
-        return get_swagger_ui_html(
-            title="kinrank",
-            openapi_url="openapi.json",
-            swagger_js_url="static/docs/swagger-ui-bundle.js",
-            swagger_css_url="static/docs/swagger-ui.css",
-            swagger_favicon_url="static/docs/favicon.png",
-        )
+    async def docs(request: Request) -> Response:
+        # After a slash, the page's relative addresses would lead nowhere.
+        slashes = request.scope["raw_path"].rpartition(b"docs")[2].count(b"/")
+        return RedirectResponse("../" * slashes + "docs") if slashes else HTMLResponse(PAGE)
 
     description = app.openapi()
+    description["info"]["description"] = INTRODUCTION
     description["servers"] = [{"url": "."}]
     description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"key": []}] if has_keys else []

@@ -1,19 +1,16 @@
-"""What the service tells of a shelf."""
+"""What the service tells of a shelf. Requests wait while these run, so they are kept quick."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from kinrank.core.ranker_core import RankerCore
-from kinrank.inputs.context import parse_context
 from kinrank.inputs.ids import Id
-from kinrank.kernels.arrays import Floats
 from kinrank.service.errors import RefusedError
+from kinrank.service.experiments.experiment import Experiment
 from kinrank.service.shelves.shelf import Shelf
 
-SHOWN_CLUSTERS, SAMPLED_MEMBERS, FAVOURITES = 8, 8, 5
-SHOWN_CONTEXTS = 7
+TRIED_VISITORS = 300  # ids that are tried, to find one in each variant
 
 
 def stats(shelf: Shelf) -> dict[str, Any]:
@@ -38,11 +35,18 @@ def _cluster_count(model: RankerCore) -> int:
     return int(np.count_nonzero(np.bincount(labels - labels.min())))
 
 
+def item(shelf: Shelf, id: Id) -> dict[str, Any]:
+    found = shelf.core.find_item(id)
+    if found is None:
+        raise RefusedError(404, f"the shelf has no item {id!r}")
+    return {"id": found, "title": shelf.core.title(id)}
+
+
 def overview(shelf: Shelf) -> dict[str, Any]:
-    """What the dashboard draws."""
-    counters, model = shelf.counters, shelf.model
-    has_clusters = model is not None and model.has_clusters
+    """What the dashboard draws at every refresh."""
+    counters = shelf.counters
     return {
+        "id": str(shelf.id),  # it tells a shelf from an earlier one of the same name
         "stats": stats(shelf),
         "options": vars(shelf.options),
         "timeline": [
@@ -51,53 +55,37 @@ def overview(shelf: Shelf) -> dict[str, Any]:
             if lists
         ],
         "positions": [
-            clicks / displays if displays else 0 for displays, clicks in counters.positions
+            clicks / displays if displays else None for displays, clicks in counters.positions
         ],
-        "clusters": _clusters(shelf.core) if has_clusters else None,
-        "favourites": _favourites(shelf) if model and not has_clusters else [],
+        "experiment": shelf.experiment and _experiment(shelf, shelf.experiment),
     }
 
 
-def item(shelf: Shelf, id: Id) -> dict[str, Any]:
-    found = shelf.core.find_item(id)
-    if found is None:
-        raise RefusedError(404, f"the shelf has no item {id!r}")
-    return {"id": found, "title": shelf.core.title(id)}
+def _experiment(shelf: Shelf, experiment: Experiment) -> dict[str, Any]:
+    """The period that its report shows. The control is the first of the variants."""
+    period, visitors = experiment.shown_period(), _visitors(shelf, experiment)
+    rows, history = period.rows(experiment.control), list(period.history)
+    if history:
+        # The history takes a point only now and then, and the chart must end where the table does.
+        latest = {row["variant"]: [row["lift"], row["low"], row["high"]] for row in rows[1:]}
+        if latest != history[-1]["lift"]:
+            time = min(shelf.time, history[-1]["time"] + period.step)
+            history.append({"time": time, "lift": latest})
+    for row in rows:
+        name = row["variant"]
+        row["policy"] = experiment.variants[name]["policy"]
+        row["share"], row["share_now"] = period.shares[name], experiment.variants[name]["share"]
+        row["visitor"] = visitors.get(name)
+        row["history"] = [[p["time"], *p["lift"][name]] for p in history if name in p["lift"]]
+    return {"started": period.started, "variants": rows, "warnings": period.warnings()}
 
 
-def _clusters(model: RankerCore) -> list[dict[str, Any]]:
-    """The largest clusters, each with the items that a sample of its members like best."""
-    users, labels, items = model.user_ids(), model.cluster_labels(), model.item_ids()
-    found, sizes = np.unique(labels, return_counts=True)
-    clusters = []
-    for place in np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS]:
-        members = np.flatnonzero(labels == found[place])
-        sample = members[:: -(-len(members) // SAMPLED_MEMBERS)]
-        appeal = np.sum([model.estimates(users[member]) for member in sample], axis=0)
-        clusters.append({"size": int(sizes[place]), "favourites": _best(model, items, appeal)})
-    return clusters
-
-
-def _favourites(shelf: Shelf) -> list[dict[str, Any]]:
-    """What a new user likes best: with no context, and with each of the usual context values."""
-    model, items = shelf.core, shelf.core.item_ids()
-    uses = Counter(
-        (name, value)
-        for context in (shelf.recent_contexts if model.uses_context else ())
-        for name, value in context.items()
-        if isinstance(value, str)
-    )
-    usual = sorted(pair for pair, _ in uses.most_common(SHOWN_CONTEXTS))
-    return [
-        {
-            "context": context,
-            "favourites": _best(model, items, model.estimates(None, parse_context(context))),
-        }
-        for context in (None, *({name: value} for name, value in usual))
-    ]
-
-
-def _best(model: RankerCore, items: list[Id], appeal: Floats) -> list[str]:
-    """The titles of the items with the greatest appeal."""
-    best = [items[position] for position in np.argsort(-appeal)[:FAVOURITES]]
-    return [model.title(id) or str(id) for id in best]
+def _visitors(shelf: Shelf, experiment: Experiment) -> dict[str, str]:
+    """A user's id in each variant, so that a person can try each without guessing ids."""
+    found: dict[str, str] = {}
+    for number in range(1, TRIED_VISITORS + 1):
+        id = f"dashboard visitor {number}"
+        found.setdefault(experiment.variant_of(shelf.pseudonyms.user(id)), id)
+        if len(found) == len(experiment.variants):
+            break
+    return found
