@@ -78,7 +78,8 @@ def test_a_person_who_clicks_one_kind_is_soon_offered_it_in_either_variant(tmp_p
             variant, offered = running.lists_with(kind, f"{kind} lover {number}", 8)
             variants.add((variant, kind))
             waits.append(offered.index(True) + 1)
-            assert all(offered[waits[-1] :]), "once they have clicked it, it stays on offer"
+            # Best sellers are the same for everyone, but FactorTS must follow the clicks.
+            assert variant == demo.CONTROL or all(offered[waits[-1] :])
     assert len(variants) == 2 * len(demo.THEMES + demo.FORMS)
     assert max(waits) <= 5
     assert sum(waits) / len(waits) < 2

@@ -47,6 +47,10 @@ class RankerCore(RankingSide, LearningSide):
     def item_ids(self) -> list[Id]:
         return self._catalog.live_ids()
 
+    def item_at(self, position: int) -> Id:
+        """One of `item_ids`, without the cost of listing them all."""
+        return self._catalog.index.ids[self._catalog.candidates.rows.item(position)]
+
     def item_positions(self, candidates: Iterable[object]) -> Ints:
         """Where these items stand in `item_ids`. An unknown or removed one is refused."""
         return self._catalog.candidate_positions(self._catalog.rows("candidates", candidates))

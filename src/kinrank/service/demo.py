@@ -26,7 +26,8 @@ from kinrank.service.shelves.transaction import ShelfTransaction
 from kinrank.service.shelves.worker import Worker
 
 SHELF = "default"
-# Where visitors come from hints at their theme, and their device at their form.
+# Where visitors come from hints at their theme, and their device at their form. Each theme and form
+# has as many fans as any other, so that none sinks to the bottom of every list.
 SOURCES = {
     "garden blog": "Garden",
     "space forum": "Space",
@@ -35,8 +36,8 @@ SOURCES = {
     "bike club": "Cycling",
     "surf report": "Ocean",
 }
-DEVICES = {"phone": "mug", "laptop": "book"}
-THEMES, FORMS = tuple(SOURCES.values()), ("mug", "book", "poster", "puzzle")
+DEVICES = {"phone": "mug", "laptop": "book", "tablet": "puzzle", "tv": "poster"}
+THEMES, FORMS = tuple(SOURCES.values()), tuple(DEVICES.values())
 ITEMS: dict[Id, tuple[str, str]] = dict(enumerate(itertools.product(THEMES, FORMS)))
 HINT_CHANCE = 0.9  # that a visitor's theme is the one that their source hints at
 MEAN_LISTS = 2  # in a visit, after which the visitor never returns
@@ -45,11 +46,11 @@ K = 4
 ROUND_SECONDS, ROUND_LISTS = 0.25, 15
 
 # These visitors never tire of an item, so no policy learns from them to move on. Without the limit,
-# a person whose taste is rare would be offered the same favourites list after list.
+# a person who likes none of the best sellers would be offered them list after list.
 MAX_REPEATS = 2
 MOST_USERS = 5_000
 # A list counts in the experiment once its window has ended, and until then a person can click it.
-OPTIONS = {"demo": True, "feedback_window": 25.0, "retention": 600.0}
+OPTIONS = {"demo": True, "feedback_window": 30.0, "retention": 600.0}
 CONTROL = "best sellers"
 POLICIES = {CONTROL: Popular(), "kinrank": FactorTS()}
 

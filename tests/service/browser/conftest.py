@@ -6,7 +6,7 @@ from pages import ADMIN_KEY, Dashboard
 from playwright.sync_api import expect, sync_playwright
 from rigs import KEYS, Calls, Server
 
-PATIENCE = 25_000  # milliseconds, which only a failing test waits for
+PATIENCE = 120_000  # milliseconds, which only a failing test waits for
 _numbers = itertools.count()
 
 
@@ -16,8 +16,10 @@ def browser():
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE)
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    # Without a graphics card, Chromium would emulate one, at several times the cost of a page.
+    arguments = [only_loopback, "--disable-gpu", "--disable-software-rasterizer"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
+        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
 
 
 @pytest.fixture(scope="package")

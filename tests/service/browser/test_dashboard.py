@@ -77,7 +77,7 @@ def test_an_experiment_has_its_verdicts_in_words_and_its_intervals_in_a_chart(bo
     shares = {name: {"share": float(name == "up 100%")} for name in rates}
     shelf("PUT", "/experiment", variants=shares, control="constructor")
     board.refresh()
-    expect(board("#period")).to_contain_text("The shares are now: “constructor” 0.0%, “up 100%” 100")
+    expect(board("#period")).to_contain_text("are now: “constructor” 0.0%, “up 100%” 100.0%")
     shelf("DELETE", "/experiment")
     board.refresh()
     expect(board("#experiment")).to_be_hidden()

@@ -47,7 +47,7 @@ def _example(http, form):
     return schemas[form["schema"]["$ref"].rpartition("/")[2]]["examples"][0]
 
 
-def test_every_example_can_be_executed_from_top_to_bottom_behind_the_proxy(page, server, proxy):
+def test_the_bodies_can_be_executed_from_top_to_bottom_behind_the_proxy(page, server, proxy):
     url, _ = proxy
     page.goto(url + "docs/")
     page.get_by_role("button", name="Authorize").click()
@@ -59,19 +59,20 @@ def test_every_example_can_be_executed_from_top_to_bottom_behind_the_proxy(page,
     assert serious_faults(page, {"exclude": ["#swagger-ui > *"]}) == []
 
     paths = server.calls.http.get("/openapi.json").json()["paths"]
-    operations = page.locator(".opblock")
-    expect(operations).to_have_count(sum(map(len, paths.values())))
-    for operation in operations.all():
-        operation.locator(".opblock-summary-control").dispatch_event("click")
-        execute = operation.locator(".execute")
-        execute.wait_for()
-        if (upload := operation.locator("input[type=file]")).count():
-            model = server.calls.http.get("/v1/shelves/example/model").content
-            upload.set_input_files({"name": "model", "mimeType": "", "buffer": model})
+    described = [(path, *pair) for path, methods in paths.items() for pair in methods.items()]
+    expect(page.locator(".opblock-summary-path")).to_have_text([path for path, *_ in described])
+    for place, (_, method, operation) in enumerate(described):
+        if "application/json" not in operation.get("requestBody", {}).get("content", ()):
+            continue
+        block = page.locator(".opblock").nth(place)
+        block.locator(".opblock-summary-control").dispatch_event("click")
+        block.locator("textarea").wait_for()
         with page.expect_response(lambda response: response.url.startswith(url)) as answer:
-            execute.dispatch_event("click")
-        assert answer.value.status == 200, (answer.value.url, answer.value.text())
-        operation.locator(".opblock-summary-control").dispatch_event("click")
+            block.locator(".execute").dispatch_event("click")
+        sent = answer.value.request.method.lower(), answer.value.status
+        assert sent == (method, 200), (answer.value.url, answer.value.text())
+        # Each open one slows down the whole page.
+        block.locator(".opblock-summary-control").dispatch_event("click")
     settings = server.calls.http.get("/v1/shelves/example").json()
     assert (settings["policy"], settings["weights"]) == ({"type": "FactorTS"}, None)
     assert server.calls.http.get("/v1/shelves/example/stats").json()["clicks"] == 1

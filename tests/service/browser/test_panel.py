@@ -1,7 +1,15 @@
 """The dashboard's panel, in which a person is a user."""
 
+import pytest
 from pages import MARKUP
 from playwright.sync_api import expect
+
+
+@pytest.fixture(autouse=True)
+def _without_charts(page):
+    """Loading Plotly would take longer than the rest of a test."""
+    stub = {"body": "Plotly = { react() {} };", "content_type": "text/javascript"}
+    page.route("**/plotly.js", lambda route: route.fulfill(**stub))
 
 
 def requests_to(board, route):

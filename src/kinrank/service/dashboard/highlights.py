@@ -19,7 +19,7 @@ from kinrank.service.shelves.shelf import Shelf
 from kinrank.service.shelves.transaction import ShelfTransaction
 from kinrank.service.shelves.worker import Worker
 
-SHOWN_CLUSTERS, SAMPLED_MEMBERS, SHOWN_CONTEXTS = 8, 8, 8
+SHOWN_CLUSTERS, SAMPLED_MEMBERS, SHOWN_CONTEXTS = 8, 8, 11
 FAVOURITES, LEADERS = 5, 8
 COUNTS_IN_A_STEP = 5_000
 DISPLAYS, CLICKS = 0, 1  # the columns of an item's counts
@@ -108,8 +108,7 @@ def _clusters(model: RankerCore) -> list[Group]:
 def _favourites(shelf: Shelf, group: Group) -> dict[str, Any]:
     model, context = shelf.core, parse_context(group.context)
     appeal = np.sum([model.estimates(user, context) for user in group.users], axis=0)
-    ids = model.item_ids()
-    titles = [_title(model, ids[position]) for position in _greatest(appeal, FAVOURITES)]
+    titles = [_title(model, model.item_at(place)) for place in _greatest(appeal, FAVOURITES)]
     return {"size": group.size, "context": group.context, "favourites": titles}
 
 

@@ -36,9 +36,14 @@ PAGE = """<!doctype html>
 <main id="swagger-ui"></main>
 <script src="static/docs/swagger-ui-bundle.js"></script>
 <script>
-  const url = new URL("openapi.json", location).href;
-  const options = { deepLinking: true, showExtensions: true, tryItOutEnabled: true };
-  SwaggerUIBundle({ url, dom_id: "#swagger-ui", ...options });
+  SwaggerUIBundle({
+    url: new URL("openapi.json", location).href,
+    dom_id: "#swagger-ui",
+    deepLinking: true,
+    defaultModelsExpandDepth: -1,
+    showExtensions: true,
+    tryItOutEnabled: true,
+  });
 </script>
 </html>
 """

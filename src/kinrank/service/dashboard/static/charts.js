@@ -24,7 +24,7 @@ function loadLibrary() {
 export function timeAxis(seconds) {
   const [first, last] = [seconds[0], seconds.at(-1)];
   const margin = Math.max(0.02 * (last - first), first === last ? 60 : 1);
-  return { type: "date", nticks: 6, range: dates([first - margin, last + margin]) };
+  return { type: "date", tickangle: 0, range: dates([first - margin, last + margin]) };
 }
 
 export const dates = (seconds) => seconds.map((time) => new Date(1000 * time));
@@ -43,7 +43,7 @@ export async function chart(id, traces, xaxis, yaxis) {
     margin: { l: 8, r: 8, t: 8, b: 8 },
     font: { family: "system-ui, sans-serif", color: "#55616f" },
     showlegend: false,
-    xaxis: { ...axis, ...xaxis },
+    xaxis: { ...axis, nticks: Math.round($(id).clientWidth / 100), ...xaxis },
     yaxis: { ...axis, tickformat: ".2~%", ...yaxis },
   };
   await Plotly.react(id, traces, layout, { displayModeBar: false, responsive: true });

@@ -26,7 +26,9 @@ function verdictOf(row, control, measure, window) {
     ? `The data cannot tell yet whether ${ours} or ${theirs} has the higher ${measure.words}.`
     : `${ours} is ${verdict} than ${theirs} in ${measure.words}.`;
   const estimate = lift === null ? "" : `The measured lift is ${change(lift)}. `;
-  const range = `With 95% confidence, the true lift is ${interval(low, high)}.`;
+  const range = low === null && high === null
+    ? "There are too few data for an interval."
+    : `With 95% confidence, the true lift is ${interval(low, high)}.`;
   return [TONES[verdict], headline, estimate + range];
 }
 

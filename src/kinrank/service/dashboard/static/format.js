@@ -16,7 +16,7 @@ export const change = (lift) =>
 
 // An end is null while the data put no bound there.
 export function interval(low, high) {
-  if (high === null) return low === null ? "any size" : `${change(low)} or more`;
+  if (high === null) return low === null ? "no interval yet" : `${change(low)} or more`;
   return `${change(low ?? -1)} to ${change(high)}`;
 }
 

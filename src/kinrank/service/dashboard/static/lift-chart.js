@@ -47,6 +47,6 @@ export function drawLift({ experiment }) {
     "lift",
     measured.flatMap((row) => traces(row.history, COLOURS[others.indexOf(row)], bounds)),
     timeAxis(measured[0].history.map(([time]) => time)),
-    { range: bounds, tickformat: "+.1~%", zerolinecolor: "#1d2733" },
+    { range: bounds, zerolinecolor: "#1d2733" },
   );
 }

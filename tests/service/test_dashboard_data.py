@@ -1,0 +1,39 @@
+"""The routes that only the dashboard calls."""
+
+import random
+
+from rigs import KEYS, SHELF, in_process
+
+from kinrank.service.dashboard import highlights
+from kinrank.service.http.keys import Keys
+
+
+def test_the_leading_items_are_found_across_steps(service, monkeypatch):
+    monkeypatch.setattr(highlights, "COUNTS_IN_A_STEP", 3)
+    ids = random.Random(0).sample(range(11), 11)
+    service.stock(ids)
+    for count in range(11):
+        service("POST", "/impressions", items=[id for id in ids if id >= count])
+    found = service("GET", "/highlights")
+    shown = [(row["title"], row["displays"]) for row in found["shown"]]
+    assert shown == [(str(id), id + 1) for id in range(10, 2, -1)]
+    assert found["clicked"] == []
+
+
+def test_each_variant_with_a_share_offers_a_user_who_is_in_it(service):
+    service.stock(["a"])
+    shares = {"control": 0.7, "new": 0.3, "off": 0}
+    service("PUT", "/experiment", variants={name: {"share": s} for name, s in shares.items()})
+    control, new, off = service("GET", "/overview")["experiment"]["variants"]
+    assert service.rank(user=control["visitor"])["variant"] == "control"
+    assert service.rank(user=new["visitor"])["variant"] == "new"
+    assert off["visitor"] is None
+
+
+def test_they_need_the_administration_key_and_take_a_shelf_without_items(tmp_path):
+    with in_process(f"sqlite:///{tmp_path}/db", Keys(*KEYS.values())) as service:
+        client, admin = ({"Authorization": f"Bearer {key}"} for key in KEYS.values())
+        service.http.put(SHELF, json={}, headers=admin)
+        for path, status in [("highlights", 200), ("titles?ranking_id=1", 409)]:
+            assert service.http.get(f"{SHELF}/{path}", headers=client).status_code == 403
+            assert service.http.get(f"{SHELF}/{path}", headers=admin).status_code == status
