@@ -46,5 +46,5 @@ export function drawPositions({ positions, stats }) {
     marker: { color: COLOURS[0] },
     hovertemplate: "%{y:.1%} in position %{x}<extra></extra>",
   };
-  return chart("positions", [trace], { type: "category" }, rateAxis(positions));
+  return chart("positions", [trace], { type: "category", nticks: 12 }, rateAxis(positions));
 }
