@@ -44,6 +44,12 @@ def test_any_id_can_be_erased_and_many_in_one_call(shop, url):
     assert b"guest" not in everything_in(url)
 
 
+def test_a_line_break_in_a_path_is_part_of_the_id(shop):
+    visit(shop, "ann", "ann\n", "two\nlines")
+    assert [shop("DELETE", f"/users/{id}")["events"] for id in ("ann%0A", "two%0Alines")] == [2, 2]
+    assert list(shop.model().clusters()) == ["ann"]
+
+
 def test_an_erasure_writes_no_snapshot_and_an_unknown_id_writes_nothing(shop, url):
     visit(shop, "gone")
     shop.snapshot()

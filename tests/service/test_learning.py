@@ -42,7 +42,7 @@ def by_http(scene, seed, service, confirm):
     service.stock(
         dict(enumerate(scene.vectors.tolist())), confirm_display=confirm, feedback_window=86_400
     )
-    engine = service.model()._core._engine
+    engine = service.in_memory().model._engine
     engine.ranking_rng, engine.learning_rng = random_streams(seed)
 
     def rank(user):

@@ -16,10 +16,10 @@ ROWS = pl.DataFrame({"id": ["A", "B", "C"], "price": [1.5, 2.5, 3.5], "stock": "
 
 
 @pytest.fixture
-def as_bytes(tmp_path):
+def as_bytes(tmp_path_factory):
     def saved(ranker):
-        ranker.save(tmp_path / "sent.model")
-        return (tmp_path / "sent.model").read_bytes()
+        ranker.save(path := tmp_path_factory.mktemp("models") / "sent.model")
+        return path.read_bytes()
 
     return saved
 
@@ -94,7 +94,9 @@ def test_the_shelf_keeps_its_items_cells_and_settings(service, as_bytes):
     service("DELETE", "/items/C")
     own_row = pl.DataFrame({"id": "offline", "price": 1.0, "stock": "yes"})
     answer = put(service, as_bytes(trained(pl.concat([ROWS, own_row]))))
-    assert answer["warnings"] == ["The shelf keeps its hide_clicked of true; the file has false."]
+    settings, items = answer["warnings"]
+    assert settings == "The shelf keeps its hide_clicked of true; the file has false."
+    assert "added 1 item(s) that the shelf lacked: ['offline']" in items
     assert sorted(service.rank(where={"stock": "yes"})["items"]) == ["B", "D", "offline"]
     assert sorted(service.rank(where={"price": {"min": 4}})["items"]) == ["B", "D"]
     assert "E" not in service.rank(where={"price": {"min": 0}})["items"]
@@ -117,6 +119,20 @@ def test_a_list_that_is_longer_than_the_new_grid_is_learned_as_far_as_that_goes(
     put(service, as_bytes(kinrank.Ranker(list("ABC"), kinrank.UCB1(), click_model=grid)))
     assert [service.feedback(ranking, slots) for slots in ([], [1])] == ["accepted"] * 2
     assert tallies(service.model()) == {"A": (1, 0), "B": (0.5, 1)}
+
+
+def test_the_new_model_learns_each_open_list_once_whenever_its_click_came(service, url, as_bytes):
+    service.stock(list("ABC"))
+    early, late, _ = (service.rank(candidates=[item]) for item in "ABC")
+    service.feedback(early, [0])
+    service.feedback(late)
+    service("PUT", "/experiment", variants={"control": {"share": 0.5}, "twin": {"share": 0.5}})
+    put(service, as_bytes(kinrank.Ranker(list("ABC"), kinrank.UCB1())))
+    service.feedback(late, [0])
+    service.end_windows()
+    expected = {"A": (1, 1), "B": (1, 1), "C": (1, 0)}
+    assert tallies(service.model()) == tallies(stored_model(url)) == expected
+    assert len(service("GET", "/experiment")["periods"]) == 2
 
 
 def test_a_bad_file_is_refused_and_changes_nothing(service, url, as_bytes):

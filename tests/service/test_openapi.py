@@ -3,6 +3,12 @@ import sys
 from pathlib import Path
 
 CONFIG = """
+# HTTP clients turn the id `..` into a request to delete the shelf, which the others need.
+[[operations]]
+include-path-regex = "/{id}"
+include-method = "DELETE"
+parameters = { shelf = "spare" }
+
 [[operations]]
 include-path-regex = "/{shelf}/"
 parameters = { shelf = "default" }
@@ -11,7 +17,9 @@ parameters = { shelf = "default" }
 
 def test_schemathesis_finds_no_server_error(serve, url, tmp_path):
     server = serve("--db", url)
-    server.calls.stock({"0": [1, 0], "tea": [0, 1], "a": [1, 1]})
+    for shelf in ("spare", "default"):
+        server.calls.shelf = f"/v1/shelves/{shelf}"
+        server.calls.stock({"0": [1, 0], "tea": [0, 1], "a": [1, 1]})
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     command += ["--checks", "not_a_server_error,response_schema_conformance", "--seed", "0"]
@@ -19,5 +27,7 @@ def test_schemathesis_finds_no_server_error(serve, url, tmp_path):
     command += ["--request-timeout", "120", "--suppress-health-check", "all"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:]
-    assert 'route="rank",status="200"' in server.calls.http.get("/metrics").text
-    assert "Traceback" not in server.said()
+    metrics = server.calls.http.get("/metrics").text.splitlines()
+    ranked = [line for line in metrics if 'seconds_count{route="rank"' in line]
+    assert any('status="200"' in line for line in ranked), ranked
+    assert not any(words in server.said() for words in ("Traceback", "ERROR"))

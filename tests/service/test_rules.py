@@ -196,7 +196,7 @@ def test_an_open_ranking_keeps_its_base_ranks(url, snapshot):
         service.feedback(ranking, [0], shown=["jam", "rum", "tea"])
         library.feedback(library.rank("ann", **request), "tea", shown=["jam", "rum", "tea"])
         assert same(service.model(), library)
-    assert list(stored(url).open[ranking["ranking_id"]].base_ranks) == [1, 0, 3]
+    assert stored(url).open.oldest().base_ranks == (1, 0, 3)
 
 
 FIRST_REQUESTS = """

@@ -159,12 +159,11 @@ def test_ranking_goes_on_while_text_is_embedded(tmp_path, monkeypatch):
 def test_an_idle_shelf_is_left_alone(service, monkeypatch):
     service.stock(["A"])
     service.feedback(service.rank(), [0])
-    eventually(lambda: service.store.names() and not service.store.due())
-    maintained, looks, due = [], [], store.ShelfStore.due
-    monkeypatch.setattr(store.upkeep, "maintain", lambda *given: maintained.append(given))
-    monkeypatch.setattr(store.ShelfStore, "due", lambda own: looks.append(1) or due(own))
-    eventually(lambda: len(looks) > 5)
-    assert maintained == []
+    found, due = [], store.ShelfStore.due
+    monkeypatch.setattr(store.ShelfStore, "due", lambda own: found.append(due(own)) or found[-1])
+    eventually(lambda: found[-6:] == [[]] * 6)  # which spans a look at the database
+    service.end_windows()
+    assert ["default"] in found
 
 
 def test_the_builder_refuses_a_shelf_that_is_gone(service):

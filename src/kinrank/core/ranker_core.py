@@ -173,18 +173,21 @@ class RankerCore(RankingSide, LearningSide):
         change = self._catalog.plan_removal(self._catalog.kept_rows("ids", ids))
         run_to_completion(self._store_change, change)
 
-    def take_items(self, other: "RankerCore") -> None:
+    def take_items(self, other: "RankerCore") -> list[Id]:
         """Take on another core's items, with their cells and removals, and keep what was learned.
 
         Items that only this core has stay on offer, unless the other may have dropped them.
+        It returns those that stay.
         """
         theirs = other._catalog
         gone = [theirs.index.ids[row] for row in theirs.removed]
+        own = [id for id in self.item_ids() if str(id) not in theirs.index.rows]
         if theirs.has_dropped:
-            gone += [id for id in self.item_ids() if str(id) not in theirs.index.rows]
+            gone, own = gone + own, []
         self._change_items(carried_over(theirs, self._catalog), Catalog.plan_addition)
         self.remove_items(gone)
         self._catalog.has_dropped |= theirs.has_dropped
+        return own
 
     # Users
 

@@ -86,7 +86,7 @@ class RankingSide(CoreParts):
         if request.k > self._slots > 0:
             raise self._too_long("k is", request.k)
         if request.candidates is None and request.base_scores is None:
-            raise ValueError('the policy "given" needs the request\'s candidates, in their order')
+            raise ValueError('the policy "given" needs candidates, in their order, or base_scores')
         by_score = request.base_scores if request.candidates is None else None
         request, skipped = resolved(catalog, request, self.uses_features)
         found = choices(catalog, request, self._subset, self.uses_features)

@@ -89,7 +89,8 @@ def _log_change(scope: Scope, status: int) -> None:
         shelf = scope["path_params"].get("shelf", "")
         path = route.path_format.replace("{shelf}", shelf if SHELF_NAME.fullmatch(shelf) else "?")
         outcome = "done" if status < 300 else f"refused with {status}"
-        logging.getLogger("kinrank").info("%s %s: %s", scope["method"], path, outcome)
+        request = " ".join(filter(None, [scope["method"], path, scope.get("change")]))
+        logging.getLogger("kinrank").info("%s: %s", request, outcome)
 
 
 def refuse(refusal: RefusedError) -> JSONResponse:

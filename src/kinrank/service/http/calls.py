@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import Path, Response
+from fastapi import Path, Request, Response
 from pydantic_core import to_json
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from kinrank.service.http.fast_route import SHELF_NAME
 from kinrank.service.shelves.jobs import Job
@@ -18,6 +19,13 @@ Name = Annotated[
     str, Path(pattern=SHELF_NAME.pattern, openapi_examples={"A new shelf": {"value": "example"}})
 ]
 _STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # an id may hold a line break
+
+
+register_url_convertor("any_text", _AnyText())
 
 
 class Calls:
@@ -33,6 +41,11 @@ class Calls:
 
 def as_json(value: Any) -> Response:
     return Response(to_json(value), media_type="application/json")
+
+
+def note_change(request: Request, **facts: Any) -> None:
+    """Add to the log's line about an administrative request. No fact may be about a user."""
+    request.scope["change"] = json.dumps(facts)[:1000] if facts else None
 
 
 def check_storable(field: str, value: Any) -> None:

@@ -43,12 +43,12 @@ def add_item_routes(table: RouteTable, calls: Calls) -> None:
         """Stop offering items. Unknown ids are passed over."""
         return await do(shelf, lambda own: item_changes.remove_items(own, body.ids))
 
-    @route("GET", SHELF + "/items/{id:path}", Access.ADMIN)
+    @route("GET", SHELF + "/items/{id:any_text}", Access.ADMIN)
     async def get_item(shelf: Name, id: Item) -> Response:
         """An item's title."""
         return await do(shelf, lambda own: views.item(own.shelf, id))
 
-    @route("DELETE", SHELF + "/items/{id:path}", Access.ADMIN)
+    @route("DELETE", SHELF + "/items/{id:any_text}", Access.ADMIN)
     async def delete_item(shelf: Name, id: Item) -> Response:
         """Stop offering one item. `POST /items/remove` takes any id, and many."""
         return await do(shelf, lambda own: item_changes.remove_item(own, id))

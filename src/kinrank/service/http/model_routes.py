@@ -9,7 +9,7 @@ from kinrank.policies.description import describe
 from kinrank.service.errors import as_refusal
 from kinrank.service.experiments.experiment import GIVEN
 from kinrank.service.http import bodies
-from kinrank.service.http.calls import SHELF, Calls, Name, as_json
+from kinrank.service.http.calls import SHELF, Calls, Name, as_json, note_change
 from kinrank.service.http.keys import Access
 from kinrank.service.http.route_table import RouteTable
 from kinrank.service.maintenance.writer import Writer
@@ -27,8 +27,9 @@ def add_model_routes(table: RouteTable, calls: Calls, writer: Writer) -> None:
     report: Any = {"response_model": bodies.ExperimentReport}
 
     @route("PUT", f"{SHELF}/experiment", Access.ADMIN, **report)
-    async def put_experiment(shelf: Name, body: bodies.Experiment) -> Response:
+    async def put_experiment(shelf: Name, body: bodies.Experiment, request: Request) -> Response:
         """Start an A/B test, or change the shares of the one that is running."""
+        note_change(request, shares={name: own.share for name, own in body.variants.items()})
         with as_refusal():
             variants = {
                 name: {"share": variant.share, "policy": _described(variant.policy)}
@@ -43,8 +44,9 @@ def add_model_routes(table: RouteTable, calls: Calls, writer: Writer) -> None:
         return await do(shelf, lambda own: experiment_changes.running(own.shelf).report())
 
     @route("DELETE", f"{SHELF}/experiment", Access.ADMIN, **report)
-    async def end_experiment(shelf: Name, keep: Keep = None) -> Response:
+    async def end_experiment(shelf: Name, request: Request, keep: Keep = None) -> Response:
         """End it. The shelf's own model then ranks for everyone, unless `keep` replaces that."""
+        note_change(request, keep=keep)
         return await do(shelf, lambda own: experiment_changes.end(own, keep))
 
     @route("GET", f"{SHELF}/model", Access.ADMIN, response_class=Response, responses={200: _FILE})

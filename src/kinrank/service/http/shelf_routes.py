@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Path, Request, Response
 
 from kinrank.inputs.ids import LONGEST_ID, Id
 from kinrank.service.errors import as_refusal
 from kinrank.service.http import bodies
-from kinrank.service.http.calls import SHELF, Calls, Name, as_json
+from kinrank.service.http.calls import SHELF, Calls, Name, as_json, note_change
 from kinrank.service.http.keys import Access
 from kinrank.service.http.route_table import RouteTable
 from kinrank.service.maintenance.schedule import Schedule
@@ -50,12 +50,12 @@ def add_shelf_routes(table: RouteTable, calls: Calls, schedule: Schedule) -> Non
         return names
 
     @route("PUT", SHELF, Access.ADMIN, response_model=bodies.ShelfAnswer)
-    async def put_shelf(shelf: Name, body: bodies.ShelfSettings) -> Response:
+    async def put_shelf(shelf: Name, body: bodies.ShelfSettings, request: Request) -> Response:
         """Make a shelf, or change its settings."""
+        note_change(request, **(changes := body.model_dump(exclude_unset=True)))
         if body.policy is not None:
             with as_refusal():
                 await asyncio.to_thread(precompile, parse_policy(body.policy))
-        changes = body.model_dump(exclude_unset=True)
         return as_json(await operate(lifecycle.configure, shelf, changes))
 
     @route("GET", SHELF, Access.ADMIN, response_model=bodies.ShelfAnswer)
@@ -63,11 +63,12 @@ def add_shelf_routes(table: RouteTable, calls: Calls, schedule: Schedule) -> Non
         return await do(shelf, lambda own: vars(own.shelf.options))
 
     @route("DELETE", SHELF, Access.ADMIN)
-    async def delete_shelf(shelf: Name, purge: bool = False) -> Response:
+    async def delete_shelf(shelf: Name, request: Request, purge: bool = False) -> Response:
         """Delete a shelf, with its model and its history.
 
         It can be restored for 24 hours, unless `purge` is true.
         """
+        note_change(request, purge=purge)
         await operate(lifecycle.delete_for_good if purge else lifecycle.delete, shelf)
         if purge:
             await schedule.purge()
@@ -85,7 +86,7 @@ def add_shelf_routes(table: RouteTable, calls: Calls, schedule: Schedule) -> Non
         """Erase users, and those merged into them, from the model and from the database."""
         return as_json(await erase(shelf, body.ids))
 
-    @route("DELETE", SHELF + "/users/{id:path}", Access.ADMIN)
+    @route("DELETE", SHELF + "/users/{id:any_text}", Access.ADMIN)
     async def erase_user(shelf: Name, id: User) -> Response:
         """Erase one user. `POST /users/erase` takes any id, and many."""
         return as_json({"status": "erased", "events": (await erase(shelf, [id]))["events"]})

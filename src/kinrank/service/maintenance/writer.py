@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from kinrank.inputs import checks
 from kinrank.inputs.ids import Id
 from kinrank.service.errors import RefusedError
 from kinrank.service.maintenance.builder import FACTS, GONE_USERS, NEW_USERS, PART
@@ -126,4 +127,9 @@ def _swapped(shelf: Shelf, staged: Staged) -> Answer:
         for name, own in adjustable(shelf.options).items()
         if own != theirs[name]
     ]
+    if added := shelf.added_by_swap:
+        warnings.append(
+            f"The file has added {len(added):,} item(s) that the shelf lacked: "
+            f"{checks.show(added)}. They stay on offer, even after another swap, until removed."
+        )
     return answer | {"warnings": warnings} if warnings else answer

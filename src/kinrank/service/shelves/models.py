@@ -12,7 +12,10 @@ from kinrank.service.shelves.open_ranking import NamedReceipt, OpenRanking, Repo
 
 
 class Models:
-    """Each has a name that no other ever has, so that a receipt is used only with its own model."""
+    """Each has a name that no other ever has, so that a receipt is used only with its own model.
+
+    It is the number of the event that started the model, and for a variant's a suffix after a dot.
+    """
 
     def __init__(self) -> None:
         self.by_name: dict[str, RankerCore] = {}
@@ -71,6 +74,14 @@ class Models:
             elif receipt := model.learn(fitted(after)):
                 receipts.append((name, *receipt))
         ranking.receipts = tuple(receipts)
+
+    def newer_than(self, ranking: OpenRanking) -> list[RankerCore]:
+        """The models that have started since a ranking's last feedback."""
+        return [
+            model
+            for name, model in self.by_name.items()
+            if float(name) > ranking.number and all(own[0] != name for own in ranking.receipts)
+        ]
 
     def void_receipts(self, user: str, rankings: Callable[[str], list[OpenRanking]]) -> None:
         """Call this before a user is learned from, since `max_users` may have dropped them.

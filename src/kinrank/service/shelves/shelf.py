@@ -45,6 +45,7 @@ class Shelf:
         self.counters = ShelfCounters()
         self.swapped_at = 0  # the number of the last event that brought a model from outside
         # The rest is not stored.
+        self.added_by_swap: list[Id] = []  # the items that only the last such model had
         self.erased_at = 0  # the number of the last erasure
         self.revision = object()  # replaced whenever a ranking made earlier could be wrong
         # The same for one user's ranking: those who changed since this was last cleared.
@@ -90,14 +91,15 @@ class Shelf:
         """Whoever reads this event adds the `model`, from the file that it names."""
         model: RankerCore = body["model"]
         model.adjust(**adjustable(self.options))
-        if self.model:
-            model.take_items(self.model)
+        self.added_by_swap = model.take_items(self.model) if self.model else []
         for ranking in self.open:
             if len(ranking.vectors) != 8 * len(ranking.items) * model.feature_count:
                 ranking.vectors = b""
         self.old_features, self.swapped_at = OldFeatures(), event.number
         self.models.add(str(event.number), model)
         self._adopt(str(event.number))
+        if self.experiment:
+            self.experiment.begin_period(event.number, event.time, self.experiment.plan)
 
     def _adopt(self, name: str) -> None:
         """Keep one model alone, with the settings that belong to it."""
@@ -184,6 +186,12 @@ class Shelf:
             self.counters.expired += not ranking.has_feedback
             if not (ranking.has_feedback or ranking.needs_confirming):
                 self._learn(ranking, Report([], None), "")
+            elif ranking.has_feedback and (newer := self.models.newer_than(ranking)):
+                # Otherwise they would learn only the unclicked ones of the lists that were open.
+                feedback = ranking.feedback("", self.old_features.as_shown(self.core, ranking))
+                self._before_learning(ranking.user)
+                for model in newer:
+                    model.learn(model.learnable(feedback))
             self.open.close(ranking)
             self.counters.count_in_timeline(ranking)
             period = self.experiment and self.experiment.period_of(ranking.number)
