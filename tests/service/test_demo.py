@@ -71,15 +71,16 @@ def test_the_experiment_has_its_verdict_within_a_minute(tmp_path, seed):
 
 
 def test_a_person_who_clicks_one_kind_is_soon_offered_it_in_either_variant(tmp_path):
-    variants, waits = set(), []
+    waits = {variant: [] for variant in demo.POLICIES}
     with running_demo(tmp_path, 0) as running:
         for number, kind in itertools.product(range(8), demo.THEMES + demo.FORMS):
             running.play(1)
             variant, offered = running.lists_with(kind, f"{kind} lover {number}", 8)
-            variants.add((variant, kind))
-            waits.append(offered.index(True) + 1)
+            waits[variant].append(wait := offered.index(True) + 1)
             # Best sellers are the same for everyone, but FactorTS must follow the clicks.
-            assert variant == demo.CONTROL or all(offered[waits[-1] :])
-    assert len(variants) == 2 * len(demo.THEMES + demo.FORMS)
-    assert max(waits) <= 5
-    assert sum(waits) / len(waits) < 2
+            assert variant == demo.CONTROL or all(offered[wait:])
+    # Best sellers reach a rare kind only by moving on, once an item was passed over twice.
+    for variant, longest in [("kinrank", 4), (demo.CONTROL, 6)]:
+        assert len(waits[variant]) >= 25
+        assert max(waits[variant]) <= longest
+        assert sum(waits[variant]) / len(waits[variant]) < 2

@@ -2,12 +2,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+# It takes names from the list of shelves, and so would delete the one that the other routes need.
 CONFIG = """
 # HTTP clients turn the id `..` into a request to delete the shelf, which the others need.
 [[operations]]
 include-path-regex = "/{id}"
 include-method = "DELETE"
 parameters = { shelf = "spare" }
+
+[[operations]]
+include-name = "DELETE /v1/shelves/{shelf}"
+parameters = { shelf = "example" }
 
 [[operations]]
 include-path-regex = "/{shelf}/"
