@@ -2,7 +2,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-# It takes names from the list of shelves, and so would delete the one that the other routes need.
 CONFIG = """
 # HTTP clients turn the id `..` into a request to delete the shelf, which the others need.
 [[operations]]
@@ -10,6 +9,7 @@ include-path-regex = "/{id}"
 include-method = "DELETE"
 parameters = { shelf = "spare" }
 
+# It would also take a name from the list of shelves, and delete that one.
 [[operations]]
 include-name = "DELETE /v1/shelves/{shelf}"
 parameters = { shelf = "example" }
