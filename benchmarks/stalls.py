@@ -12,6 +12,7 @@ import sqlite3
 import statistics
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def save_model(policy, users, path):
         "item": (rng.integers(ITEMS, size=users)[:, None] + np.arange(K)).ravel() % ITEMS,
         "clicked": rng.random(users * K) < 0.05,
     }
-    ranker.learn(pl.DataFrame(columns))
+    with warnings.catch_warnings(action="ignore"):  # MixtureTS warns of such short visits
+        ranker.learn(pl.DataFrame(columns))
     seconds = []
     for _ in range(3):
         start = time.perf_counter()

@@ -20,7 +20,7 @@ from kinrank.service.shelves.precompile import precompile
 from kinrank.service.shelves.store import ShelfStore
 from kinrank.service.storage.event_log import pages
 
-ERASED_AT_ONCE = 10  # users in one transaction, so that other requests pass between them
+ERASED_AT_ONCE = 5  # users in one transaction, so that other requests pass between them
 READER_WAITS = (0.01, 0.05, 0.2, 0.5)  # seconds for which an erasure waits for a reader to end
 User = Annotated[
     str, Path(min_length=1, max_length=LONGEST_ID, openapi_examples={"A user": {"value": "bob"}})

@@ -15,7 +15,7 @@ _SERVING = (
     "journal_mode=WAL",
     "synchronous=FULL",
     "journal_size_limit=67108864",
-    "wal_autocheckpoint=500",  # pages; a request may have to wait while so many are copied
+    "wal_autocheckpoint=250",  # pages; a request may have to wait while so many are copied
 )
 
 
