@@ -1,9 +1,8 @@
 """Keys, origins and limits."""
 
 import pytest
-from fastapi import Depends, FastAPI, HTTPException, Response
+from fastapi import Depends, HTTPException, Response
 from rigs import KEYS, SHELF, in_process
-from starlette.testclient import TestClient
 
 from kinrank.service.http import bodies
 from kinrank.service.http.fast_route import FastRoute
@@ -57,16 +56,17 @@ def test_access_follows_each_routes_declaration_and_not_the_shape_of_its_path(tm
         assert statuses == [200, 403, 403, 403]
 
 
-def test_the_fast_route_runs_the_frameworks_dependencies():
+def test_the_fast_route_runs_the_frameworks_dependencies(tmp_path):
     def closed():
         raise HTTPException(418)
 
     async def rank(shelf: str, body: bodies.Rank):
         return Response()
 
-    app = FastAPI(dependencies=[Depends(closed)])
-    app.router.add_api_route("/{shelf}", rank, methods=["POST"], route_class_override=FastRoute)
-    assert TestClient(app).post("/default", json={}).status_code == 418
+    with in_process(f"sqlite:///{tmp_path}/db", None) as service:
+        options = {"route_class_override": FastRoute, "dependencies": [Depends(closed)]}
+        service.http.app.state.routes.route("POST", "/a/{shelf}", Access.CLIENT, **options)(rank)
+        assert service.http.post("/a/default", json={}).status_code == 418
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinrank.service.errors import RefusedError
-from kinrank.service.http.fast_route import SHELF_NAME
+from kinrank.service.http.fast_route import SHELF_NAME, FastRoute
 from kinrank.service.http.keys import Access, Keys, is_loopback
 from kinrank.service.http.metrics import Metrics
 from kinrank.service.http.route_table import RouteTable
@@ -35,7 +35,7 @@ class AccessMiddleware:
         if scope["path"][-1] == "/" and not self._routes.has(scope):
             # A redirect would need the address at which a proxy shows the service.
             scope["path"] = scope["path"].rstrip("/") or "/"
-        rule = self._routes.rule_for(scope)
+        rule, found, matched = self._routes.find(scope)
 
         async def counting(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -48,6 +48,11 @@ class AccessMiddleware:
         try:
             scope["access"] = self._authorise(headers, rule.access)
             body = await _body(receive, headers, rule.largest_body)
+            if type(found) is FastRoute and "body" in body:
+                shelf, kind = matched["path_params"]["shelf"], headers.get(b"content-type", b"")
+                if answer := found.call(shelf, kind, body["body"]):
+                    scope.update(matched, route=found)
+                    return await (await answer)(scope, receive, counting)
         except RefusedError as refusal:
             return await refuse(refusal)(scope, receive, counting)
         pending = [body]

@@ -19,6 +19,12 @@ class Rule(NamedTuple):
     largest_body: int = LARGEST_BODY
 
 
+class Found(NamedTuple):
+    rule: Rule
+    route: BaseRoute | None
+    scope: Scope  # what the router would add to the request's
+
+
 # It applies to a request that matches no route, and to a route that was added without a rule.
 UNDECLARED = Rule(Access.ADMIN)
 
@@ -61,16 +67,16 @@ class RouteTable:
     def rule_of(self, route: BaseRoute) -> Rule:
         return self._rules.get(id(route), UNDECLARED)
 
-    def rule_for(self, scope: Scope) -> Rule:
-        """The rule of the route that the router will choose for a request."""
-        found = UNDECLARED
+    def find(self, scope: Scope) -> Found:
+        """The route that the router will choose for a request."""
+        found = Found(UNDECLARED, None, {})
         for route in self._app.routes:
-            match, _ = route.matches(scope)
+            match, matched = route.matches(scope)
             if match is Match.FULL:
-                return self.rule_of(route)
+                return Found(self.rule_of(route), route, matched)
             # Anyone may be told that a public path does not take this method.
             if match is Match.PARTIAL and self.rule_of(route).access is Access.PUBLIC:
-                found = self.rule_of(route)
+                found = Found(self.rule_of(route), None, {})
         return found
 
     def has(self, scope: Scope) -> bool:
