@@ -236,3 +236,24 @@ def test_a_list_with_rules_teaches_as_any_other(policy):
     ruled.feedback(ranking, ranking.items[1])
     observing.observe("ann", {"sku-5": 0, ranking.items[1]: 1})
     assert ruled.predict("ann") == observing.predict("ann")
+
+
+def test_a_remembered_filter_follows_every_change_of_the_items():
+    ranker, rows = shop(), copy.deepcopy(ROWS)
+
+    def check():
+        expected = {item for item, row in rows.items() if row["brand"] == "acme"}
+        assert set(ranker.rank(k=50, where={"brand": "acme"}).items) == expected
+        return sorted(expected)
+
+    first, second, *_ = check()
+    other = next(item for item, row in rows.items() if row["brand"] != "acme")
+    ranker.update_items({first: {"brand": "best"}, other: {"brand": "acme"}})
+    rows[first]["brand"], rows[other]["brand"] = "best", "acme"
+    check()
+    ranker.remove_items([second])
+    added = rows.pop(second) | {"id": "new"}
+    check()
+    ranker.add_items([added])
+    rows["new"] = added
+    check()

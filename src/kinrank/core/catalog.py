@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kinrank.core.item_columns import ItemColumns
+from kinrank.core.rules.filters import Filters
+from kinrank.core.rules.rules import Condition
 from kinrank.core.state import CatalogState
 from kinrank.inputs import checks
 from kinrank.inputs.ids import VACANT, Id, IdIndex
@@ -24,6 +26,7 @@ LEAST_ITEMS_FOR_RANGE = 10
 
 KEPT_REMOVED = 1000  # so many removed items keep their records, or as many as are on offer
 LEAST_DROPPED = 256  # items are dropped in batches, since each batch reads every user's history
+KEPT_FILTERS = 16
 _NO_ROWS = np.zeros(0, np.int64)
 
 
@@ -64,6 +67,7 @@ class Catalog:
         self.positions: Ints = np.zeros(0, np.int64)  # among the candidates, by row
         self.lowest, self.highest = np.full(dim, np.inf), np.full(dim, -np.inf)
         self.columns = ItemColumns()
+        self._filters: dict[tuple[Condition, ...], Filters] = {}  # the longest unused first
         if reading:
             # Without a cycle of references, a model that is replaced frees its memory at once.
             own = weakref.proxy(self)
@@ -143,6 +147,16 @@ class Catalog:
             item = checks.show(self.index.ids[row])
             raise ValueError(f"candidates has the item {item}, which was removed")
         return positions
+
+    def filters(self, conditions: tuple[Condition, ...]) -> Filters:
+        """The latest few are remembered until the catalogue next changes."""
+        if (filters := self._filters.pop(conditions, None)) is None:
+            on_offer = self.candidates.rows[: self.candidates.count]
+            filters = Filters(self.columns, on_offer, conditions)
+        self._filters[conditions] = filters
+        if len(self._filters) > KEPT_FILTERS:
+            del self._filters[next(iter(self._filters))]
+        return filters
 
     def live_ids(self) -> list[Id]:
         """The ids of the live items, in the order of the candidates."""
@@ -234,6 +248,7 @@ class Catalog:
 
     def drop(self, rows: Ints) -> None:
         """Vacate the rows of removed items. It is idempotent."""
+        self._filters.clear()
         self.has_dropped = True
         self.index.put(rows.tolist(), [VACANT] * len(rows))
         self.vacant = dict.fromkeys(sorted({*self.vacant, *rows.tolist()}))
@@ -260,6 +275,7 @@ class Catalog:
 
     def apply(self, change: Change) -> None:
         """Store a planned change. It is idempotent."""
+        self._filters.clear()
         self.candidates.reserve(change.rows_after)
         self.positions = grown(self.positions, change.rows_after)
         self.index.put(change.new_rows, change.new_ids)

@@ -6,12 +6,9 @@ import numpy as np
 
 from kinrank.core.catalog import Catalog
 from kinrank.core.engine import Engine
-from kinrank.core.rules.filters import Filters
-from kinrank.core.rules.rules import Condition
 from kinrank.kernels.arrays import Floats, Ints, grown
 from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.cells import CELL
-from kinrank.kernels.topk import EXCLUDED
 from kinrank.policies.factor.index import ItemIndex
 from kinrank.policies.factor.model import Factor
 from kinrank.policies.history import MOST_ITEMS
@@ -23,7 +20,6 @@ FAVOURITES = 256
 PROPOSED, PROPOSED_PER_SLOT = 40, 4  # of the items that were read, so many are scored in full
 SWEPT = 4  # entries that may have drifted are renewed with each round
 CATCH_UP = 512  # rows are entered with each request, once a catalogue grows past `LEAST_ITEMS`
-KEPT_FILTERS = 8
 
 _NO_ROWS = np.zeros(0, np.int64)
 
@@ -35,7 +31,6 @@ class CatalogIndex:
         self._catalog, self._engine = catalog, engine
         self._index = ItemIndex.over(model, catalog.candidates, PROBES, FAVOURITES)
         self._waiting = _shuffled(np.arange(len(catalog.index)))
-        self._passing: dict[tuple[Condition, ...], Ints] = {}  # the longest unused first
         self._salt = 0  # which breaks the present search's ties
 
     @classmethod
@@ -99,24 +94,10 @@ class CatalogIndex:
         work.take(self._catalog.candidates, self._catalog.positions.take(rows))
         return work
 
-    def passing(self, filters: Filters) -> Ints:
-        """All rows on offer that pass. They are remembered until the catalogue next changes."""
-        if (rows := self._passing.pop(filters.conditions, None)) is None:
-            items = self._catalog.candidates
-            rows, scores = items.rows[: items.count], self._engine.priorities[: items.count]
-            scores[:] = 0
-            filters.apply(scores, rows)
-            rows = rows.compress(scores > EXCLUDED)
-        self._passing[filters.conditions] = rows
-        if len(self._passing) > KEPT_FILTERS:
-            del self._passing[next(iter(self._passing))]
-        return rows
-
     # Upkeep. Each step is idempotent.
 
     def note_change(self, rows: Ints) -> None:
         """These items were added, changed or removed."""
-        self._passing.clear()
         self._refresh(_shuffled(rows) if len(rows) > CELL else rows)
         if self._waiting.size:
             self._waiting = self._waiting[~np.isin(self._waiting, rows)]

@@ -13,7 +13,6 @@ from kinrank.core.feedback import Feedback
 from kinrank.core.parts import CoreParts
 from kinrank.core.request import Request
 from kinrank.core.rules.filling import Pick
-from kinrank.core.rules.filters import Filters
 from kinrank.core.rules.rules import EARNED
 from kinrank.core.rules.selection import Selection
 from kinrank.core.shortlist import Shortlist
@@ -36,11 +35,13 @@ class RankingSide(CoreParts):
             index = None
         if index and (not request.is_plain or request.exclude or self.settings.explore):
             return self._rank_by_index(request, index)
+        candidates, excluded, own_ids = catalog.candidates, NONE_EXCLUDED, None
         if not request.is_plain:
-            return self._rank_in_full(request, greedy=False)
+            if not request.only_filters:
+                return self._rank_in_full(request, greedy=False)
+            excluded = catalog.filters(request.rules.conditions).failing_positions
         if (context := request.context).tokens or self.uses_context:
             self._set_context(context)
-        candidates, excluded, own_ids = catalog.candidates, NONE_EXCLUDED, None
         if index:
             shortlist = index.shortlist(self._users.find(user), request.k, self._subset)
             candidates = shortlist or candidates
@@ -91,7 +92,7 @@ class RankingSide(CoreParts):
         request, skipped = resolved(catalog, request, self.uses_features)
         found = choices(catalog, request, self._subset, self.uses_features)
         pins = pinned_positions(catalog, found, request)
-        filters = Filters(catalog.columns, request.rules.conditions)
+        filters = catalog.filters(request.rules.conditions)
         selection = Selection(catalog.columns, found, request.rules, pins, filters)
         engine.reserve_candidates(count := found.candidates.count)
         order = base_ranks(catalog, found, by_score) if by_score else np.arange(1, count + 1)
@@ -175,7 +176,7 @@ class RankingSide(CoreParts):
         request, skipped = resolved(catalog, request, self.uses_features)
         found = choices(catalog, request, self._subset, self.uses_features)
         pins = pinned_positions(catalog, found, request)
-        filters = Filters(catalog.columns, request.rules.conditions)
+        filters = catalog.filters(request.rules.conditions)
         selection = Selection(catalog.columns, found, request.rules, pins, filters)
         values = self._values(request.rules.value)
         # 2. Score the candidates.
@@ -199,7 +200,7 @@ class RankingSide(CoreParts):
         catalog, engine, skipped = self._catalog, self._engine, list[Id]()
         if not request.is_plain:
             request, skipped = resolved(catalog, request, self.uses_features)
-        filters = Filters(catalog.columns, request.rules.conditions)
+        filters = catalog.filters(request.rules.conditions)
         shortlist = Shortlist(catalog, index, engine, self._subset, request, filters)
         values, user = self._values(request.rules.value), self._users.find(request.user)
         self._set_context(request.context)

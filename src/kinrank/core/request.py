@@ -11,6 +11,8 @@ from kinrank.inputs.ids import Id, as_id, key_of, one_or_many
 from kinrank.inputs.items import parse_items
 from kinrank.kernels.arrays import Floats
 
+_SKIPS_UNKNOWN = {"error": False, "skip": True}
+
 
 class Request:
     """All that a caller says of the list that they want. It travels whole from route to core.
@@ -55,13 +57,21 @@ class Request:
         if where is max_per is pin is value is base_scores is None and on_unknown == "error":
             return
         self.rules = Rules.checked(self.k, where, max_per, pin, value)
-        self.skips_unknown = checks.named("on_unknown", on_unknown, {"error": False, "skip": True})
+        if on_unknown != "error":
+            self.skips_unknown = checks.named("on_unknown", on_unknown, _SKIPS_UNKNOWN)
         self.base_scores = None if base_scores is None else _base_scores(base_scores)
         self.is_plain = self.rules == NO_RULES and base_scores is None and not self.skips_unknown
         excluded = {key_of("exclude", item) for item in self.exclude} if self.rules.pins else ()
         for _, item in self.rules.pins:
             if str(item) in excluded:
                 raise ValueError(f"pin contradicts exclude: both have the item {checks.show(item)}")
+
+    @property
+    def only_filters(self) -> bool:
+        """Whether nothing but `where` limits or orders the items."""
+        _, caps, pins, value = self.rules
+        names_items = self.candidates is not None or self.base_scores is not None or self.exclude
+        return not (names_items or caps or pins) and value is None
 
 
 def _base_scores(given: Any) -> dict[Id, float]:

@@ -73,7 +73,7 @@ class Shortlist:
         """All the items that pass the filters, or None if it is quicker to score the rest too."""
         if not self._filters:
             return None
-        rows = self._index.passing(self._filters)
+        rows = self._filters.passing_rows
         if COST_OF_COPYING * len(rows) > self._catalog.candidates.count:
             return None
         return self._choices(rows, self._excluded[np.isin(self._excluded, rows)])
@@ -132,7 +132,7 @@ class Shortlist:
 
     def _draw_spares(self, barred: set[int]) -> None:
         items, rows = self._catalog.candidates, np.array(list(barred), np.int64)
-        pool = self._index.passing(self._filters) if self._filters else items.rows[: items.count]
+        pool = self._filters.passing_rows if self._filters else items.rows[: items.count]
         self._filters.apply(scores := np.zeros(len(rows)), rows)
         self._allowed = len(pool) - int(np.count_nonzero(scores > EXCLUDED))
         count = min(self._slots + len(barred), len(pool))

@@ -1,16 +1,24 @@
 """Applies a request's `where` to scores."""
 
+import functools
+
+import numpy as np
+
 from kinrank.core.item_columns import ItemColumns
 from kinrank.core.rules.rules import Condition
 from kinrank.kernels.arrays import Floats, Ints
 from kinrank.kernels.filters import exclude_flagged, exclude_outside
+from kinrank.kernels.topk import EXCLUDED
 
 
 class Filters:
-    """Making one checks the conditions against the catalogue."""
+    """Making one checks the conditions against the catalogue. It holds until that next changes."""
 
-    def __init__(self, columns: ItemColumns, conditions: tuple[Condition, ...]) -> None:
-        self.conditions = conditions
+    def __init__(
+        self, columns: ItemColumns, on_offer: Ints, conditions: tuple[Condition, ...]
+    ) -> None:
+        """`on_offer` has the rows of the catalogue's candidates, by position."""
+        self._on_offer = on_offer
         self._filters = [_Filter(columns, condition) for condition in conditions]
 
     def __bool__(self) -> bool:
@@ -20,6 +28,18 @@ class Filters:
         """Exclude the items that fail any condition."""
         for own in self._filters:
             own.apply(scores, rows)
+
+    @functools.cached_property
+    def passing_rows(self) -> Ints:
+        return self._on_offer.compress(self._verdicts() > EXCLUDED)
+
+    @functools.cached_property
+    def failing_positions(self) -> Ints:
+        return np.flatnonzero(self._verdicts() == EXCLUDED)
+
+    def _verdicts(self) -> Floats:
+        self.apply(scores := np.zeros(len(self._on_offer)), self._on_offer)
+        return scores
 
 
 class _Filter:
