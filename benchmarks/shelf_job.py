@@ -26,16 +26,16 @@ ROUNDS, RUNS = 100_000, 3
 
 # The namespaces are I for the item's id, F for its tags, U for the visitor and C for the context.
 CHOICES = {
-    "terms": ["--ignore F", "", "-q CF", "-q CF -q UF", "--ignore F -q CI"],
-    "rate": [0.06, 0.02, 0.2],
+    "terms": ["--ignore F -q CI", "--ignore F", "", "-q CF", "-q CF -q UF"],
+    "rate": [0.02, 0.007, 0.06, 0.2],
     "explorer": [
-        "--softmax --lambda 100",
-        "--softmax --lambda 250",
+        *(f"--softmax --lambda {sharpness}" for sharpness in (250, 100, 600, 1500)),
         "--squarecb --gamma_scale 1e5",
     ],
-    "hope": [0.3, 0.15],
+    "hope": [0.5, 0.3, 0.15],
 }
-TUNED = {"terms": "--ignore F", "rate": 0.06, "explorer": "--softmax --lambda 100", "hope": 0.3}
+MOST_CLICKS = {name: options[0] for name, options in CHOICES.items()}
+QUICKEST = {"terms": "--ignore F", "rate": 0.06, "explorer": "--softmax --lambda 100", "hope": 0.3}
 
 
 def arrivals(rng, rounds):
@@ -154,11 +154,10 @@ def tune(shop):
 
 
 def table(shop, rounds=ROUNDS):
-    """Vowpal Wabbit comes twice. Its fewest terms are its quickest, and earned it most clicks."""
-    crossed = TUNED | {"terms": "-q CF"}
+    """Vowpal Wabbit comes twice: with the terms that earn it most, and with items' ids alone."""
     entrants = {
-        "Vowpal Wabbit": partial(live, partial(VowpalWabbit, **TUNED), shop),
-        "The same, with context × tags": partial(live, partial(VowpalWabbit, **crossed), shop),
+        "Vowpal Wabbit, for most clicks": partial(live, partial(VowpalWabbit, **MOST_CLICKS), shop),
+        "Vowpal Wabbit, at its quickest": partial(live, partial(VowpalWabbit, **QUICKEST), shop),
         "`Ranker`, `FactorTS`": partial(live, Kinrank, shop),
         "`simulate`, `FactorTS`": partial(simulated, shop.world()),
     }
@@ -167,7 +166,7 @@ def table(shop, rounds=ROUNDS):
     seconds, rates = np.array(
         [[play(seed, rounds) for play in entrants.values()] for seed in range(RUNS)]
     ).T
-    print("\n| The shelf job | Rounds/s | Ratio | To context × tags | Click rate |")
+    print("\n| The shelf job | Rounds/s | Ratio to the first | To the second | Click rate |")
     print("| --- " * 5 + "|")
     for name, own, rate in zip(entrants, seconds, rates, strict=True):
         ratios = (f"{np.median(theirs / own):.1f}" for theirs in seconds[:2])
