@@ -176,3 +176,11 @@ def test_a_log_that_starts_in_order_is_still_sorted_and_checked(last_id):
     if last_id < 150_000:
         with pytest.raises(ValueError, match="more than one user"):
             read_log(table.with_columns(user=pl.int_range(pl.len()))).to_polars()
+
+
+@pytest.mark.parametrize("kind", [pl.Int8, pl.UInt8, pl.Int32, pl.UInt64, pl.Int128])
+def test_positions_and_times_may_be_integers_of_any_width(kind):
+    cells = pl.Series([1, 100], dtype=kind)
+    log = pl.DataFrame({"position": cells, "timestamp": cells, "item": "tea", "clicked": False})
+    rows = read_log(log).to_polars()
+    assert rows["position"].to_list() == rows["timestamp"].dt.epoch("s").to_list() == [1, 100]

@@ -75,7 +75,7 @@ class Rows(Struct):
             engine.visit.base_ranks = grown(engine.visit.base_ranks, longest)
         done = 0
         while done < len(rankings):
-            engine.make_room()
+            engine.make_room(len(rankings) - done)
             done += self.learn(engine, candidates, rankings[done:], users[done:], dropped[done:])
         engine.visit.has_base_ranks = 0  # or the next request would inherit the last ranking's
 

@@ -16,7 +16,7 @@ from kinrank.core.settings import Settings
 from kinrank.core.workers import MOST_WORKERS, Workers, needing_dask, on_threads
 from kinrank.inputs import checks
 from kinrank.inputs.context import field_key
-from kinrank.inputs.formats.source import listed
+from kinrank.inputs.formats.source import BATCH_ROWS, listed
 from kinrank.inputs.tables.log import Log, read_log
 
 USED = ("rankings", "rows", "examined", "clicks")
@@ -100,8 +100,8 @@ def _started(workers: int, client: Any) -> AbstractContextManager[Workers | None
 def _batches(log: Log, settings: Settings, workers: Workers | None) -> Iterator[LogBatch]:
     fields = list(log._context)
     if workers is None:
-        yield from (LogBatch(frame, fields) for frame in log._batches())
+        yield from (LogBatch(frame, fields) for frame in log._batches(BATCH_ROWS))
         return
-    frames = log._batches(spread=workers.map)
+    frames = log._batches(BATCH_ROWS, spread=workers.map)
     for frame, is_divided in intervals(frames, workers.parts, settings.half_life):
         yield Interval(frame, fields, settings, workers) if is_divided else LogBatch(frame, fields)

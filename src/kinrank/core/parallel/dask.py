@@ -7,8 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import cloudpickle
+import numpy as np
 from distributed import Future
-from distributed.protocol import pickle
 
 from kinrank.core import cluster
 from kinrank.core.source import source_digest
@@ -24,8 +25,9 @@ def on_cluster(given: Any, parts: int) -> Iterator[Workers]:
         lock, is_open = threading.Lock(), True  # another thread starts tasks while this one leaves
 
         def start(function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
-            # As bytes, a task passes through the scheduler without being unpacked and searched.
-            call = functools.partial(_run, source_digest(), pickle.dumps((function, task)))
+            # As an array, a task passes through the scheduler without being unpacked or searched.
+            packed = np.frombuffer(cloudpickle.dumps((function, task)), np.uint8)
+            call = functools.partial(_run, source_digest(), packed)
             with lock:
                 if not is_open:
                     raise ConnectionError("learning was stopped")
@@ -48,7 +50,7 @@ def on_cluster(given: Any, parts: int) -> Iterator[Workers]:
                     client.cancel(list(running))
 
 
-def _run(source: str, call: bytes) -> Any:
+def _run(source: str, packed: Any) -> Any:
     cluster.check_worker(source)
-    function, task = pickle.loads(call)  # the client made these bytes, as it does Dask's own
+    function, task = cloudpickle.loads(packed)  # the client made it, as it does Dask's own
     return function(task)

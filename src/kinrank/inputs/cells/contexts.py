@@ -53,9 +53,9 @@ def to_contexts(names: Sequence[str], columns: Sequence[Column]) -> pl.Series:
                 f"{column.source.name}: column {shown(column.header)} needs a name of 1 to "
                 f"{LONGEST_TEXT:,} characters to be context."
             )
-    # A ranking's rows repeat its context, so only the first of each run of equal rows is converted.
-    is_new = _differs_from_above(columns)
-    columns = [column.take(is_new) for column in columns]
+    # Contexts recur, so only the first row that has each is converted.
+    firsts, codes = _distinct_rows([column.values for column in columns])
+    columns = [column.take(firsts) for column in columns]
     texts, fields, values = {}, pl.Series([0]), pl.Series([0])
     for number, column in enumerate(columns):
         texts[str(number)], sizes = _cells(column)
@@ -64,15 +64,23 @@ def to_contexts(names: Sequence[str], columns: Sequence[Column]) -> pl.Series:
             column.refuse(count > most, f"takes its row past the limit of {most} context {unit}.")
     packed = pl.concat_str(pl.all().fill_null(""), separator=_SEPARATOR)
     contexts = pl.DataFrame(texts).select(pl.when(fields > 0).then(packed)).to_series()
-    return contexts.gather(is_new.cum_sum() - 1)
+    return contexts.gather(codes)
 
 
-def _differs_from_above(columns: Sequence[Column]) -> pl.Series:
-    differs = pl.int_range(len(columns[0].values), eager=True) == 0
-    for cells in (column.values for column in columns):
-        # Polars cannot compare every nested type.
-        differs |= True if cells.dtype.is_nested() else cells.ne_missing(cells.shift())
-    return differs
+def _distinct_rows(columns: Sequence[pl.Series]) -> tuple[pl.Series, pl.Series]:
+    """Where each distinct row first comes, and each row's place among those."""
+    rows = pl.DataFrame({str(number): cells for number, cells in enumerate(columns)})
+    if any(kind.is_nested() for kind in rows.dtypes):  # Polars cannot compare every nested type.
+        return (every := pl.int_range(rows.height, eager=True)), every
+    # A ranking's rows repeat its context, and comparing neighbours is much quicker than hashing.
+    differs = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    begins_run = rows.select(differs | (pl.int_range(pl.len()) == 0)).to_series()
+    starts = begins_run.arg_true()
+    runs = rows[starts].with_row_index("run")
+    earliest = runs.select(pl.col("run").first().over(rows.columns)).to_series()
+    is_first = earliest == runs["run"]
+    codes = (is_first.cum_sum() - 1).gather(earliest)
+    return starts.filter(is_first), codes.gather(begins_run.cum_sum() - 1)
 
 
 def unpacked(names: Sequence[str], contexts: pl.Series) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from functools import cached_property
 import polars as pl
 import pyarrow as pa
 
+from kinrank.inputs.cells.numbers import are_integers_between
 from kinrank.inputs.formats.source import Column
 
 INSTANT = pl.Datetime("us", "UTC")
@@ -57,8 +58,8 @@ def _are_compact(cells: pl.Series) -> bool:
 
 
 def _are_serials(cells: pl.Series) -> bool:
-    numbers = cells.drop_nulls().cast(pl.Float64, strict=False)
-    return bool(numbers.is_between(*_SERIALS).fill_null(False).all())
+    numbers = (part.drop_nulls().cast(pl.Float64, strict=False) for part in (cells[:1], cells))
+    return all(part.is_between(*_SERIALS).fill_null(False).all() for part in numbers)
 
 
 def _day_comes_first(batches: Iterable[Column]) -> bool | None:
@@ -100,6 +101,8 @@ def _from_numbers(column: Column, numbers: pl.Series, habits: Habits) -> pl.Seri
         instants = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
         column.refuse(instants.is_null(), f"is not a date. {_FIX}")
         return instants.cast(INSTANT)
+    if are_integers_between(numbers, 0, 10**11 - 1):  # All are seconds, as is usual.
+        return (numbers.cast(pl.Int64) * 1_000_000).cast(INSTANT)
     size = numbers.cast(pl.Float64).abs()
     column.refuse(~(size < 9e18), f"is not a time. {_FIX}")
     whole = numbers.dtype.is_integer()

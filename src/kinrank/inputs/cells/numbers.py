@@ -63,6 +63,12 @@ def refuse_unsettled_points(amounts: Column) -> None:
         )
 
 
+def are_integers_between(cells: pl.Series, least: int, most: int) -> bool:
+    """Whether the cells are stored as integers in this range, and so need no other check."""
+    ends = (cells.min(), cells.max()) if cells.dtype.is_integer() else (None,)
+    return all(isinstance(end, int) and least <= end <= most for end in ends)
+
+
 def to_numbers(
     column: Column, *, mark: str | None = None, fix: str = "Correct it, or remove the row."
 ) -> pl.Series:

@@ -29,6 +29,19 @@ def is_readable(kind: Any) -> bool:
     return True
 
 
+def to_stream(frame: pl.DataFrame) -> Any:
+    """A buffer for another process: far smaller than a frame's pickle, and quicker to make."""
+    table, sink = frame.to_arrow(compat_level=pl.CompatLevel.newest()), pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
+        stream.write_table(table)
+    return sink.getvalue()
+
+
+def from_stream(buffer: Any) -> pl.DataFrame:
+    return pl.DataFrame(pa.ipc.open_stream(buffer).read_all())
+
+
 def _polars_holds(kind: Any) -> bool:
     # Polars panics at this type, and prints a backtrace, so it must not even be tried.
     if _has_decimal256(kind):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kinrank.inputs.labels import fold
 
-BATCH_ROWS = 120_000
+BATCH_ROWS = 2**18  # Each batch costs about 10 ms, whatever its size.
 
 # Maps kinrank's name for each column that a reader needs to its accepted headers, best first.
 Wanted = Mapping[str, Sequence[str]]
@@ -120,7 +120,7 @@ class Source:
         start = self.first_record
         for batch in self.read(list(numbers)):
             frame = pl.DataFrame({str(i): values for i, values in enumerate(batch)})
-            frame = frame.select(self._tidy(name, kind) for name, kind in frame.schema.items())
+            frame = frame.select(map(self._tidy, frame))
             records = pl.int_range(start, start + frame.height, eager=True)
             start += frame.height
             if all(values.has_nulls() for values in frame):
@@ -151,11 +151,14 @@ class Source:
             for parts in zip(*batches, strict=True)
         ]
 
-    def _tidy(self, name: str, kind: pl.DataType) -> pl.Expr:
-        cell = pl.col(name)
+    def _tidy(self, cells: pl.Series) -> pl.Expr:
+        cell, kind = pl.col(cells.name), cells.dtype
         if kind.is_float():
             return cell.fill_nan(None)  # pandas marks an empty cell with NaN.
         if kind not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+            return cell
+        # Text that begins with a visible ASCII character is not blank, which is quick to see.
+        if self.typed and kind == pl.String and cells.is_between("!", "\x7f").all():
             return cell
         cell = cell.cast(pl.String)
         stripped = cell.str.strip_chars()

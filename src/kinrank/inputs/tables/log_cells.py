@@ -3,7 +3,7 @@
 import polars as pl
 
 from kinrank.inputs.cells.dates import INSTANT, Habits, to_instants
-from kinrank.inputs.cells.numbers import to_numbers
+from kinrank.inputs.cells.numbers import are_integers_between, to_numbers
 from kinrank.inputs.cells.values import look_boolean, to_booleans, to_ids
 from kinrank.inputs.formats.source import Column, Wanted
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS
@@ -55,6 +55,8 @@ def any_clicks(column: Column) -> pl.Series:
 
 def to_positions(column: Column, least: int = 1) -> pl.Series:
     column.refuse_empty()
+    if are_integers_between(column.values, least, MAX_RANKING_ROWS):
+        return column.values.cast(pl.Int16)
     numbers = to_numbers(column)
     if least:
         column.refuse(

@@ -12,6 +12,7 @@ import polars as pl
 from kinrank.inputs.cells.contexts import to_contexts
 from kinrank.inputs.cells.dates import Habits
 from kinrank.inputs.cells.values import to_ids
+from kinrank.inputs.formats.arrow import from_stream, to_stream
 from kinrank.inputs.formats.source import Read, listed
 from kinrank.inputs.tables.context_columns import CONTEXT, fields_among, header_of
 from kinrank.inputs.tables.layouts.batch import Batch, Tally
@@ -38,6 +39,13 @@ class CheckedPiece(NamedTuple):
     has_miss: bool
     faulty: dict[str, str]
     unused: set[str]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (list(map(to_stream, self.frames)), *self[1:])
+
+
+def _received(streams: list[Any], *findings: Any) -> CheckedPiece:
+    return CheckedPiece(list(map(from_stream, streams)), *findings)
 
 
 class LogReading:

@@ -91,6 +91,8 @@ class Layout:
         return lists.spread({name: column for name, column in batch.items() if name not in own})
 
     def _completed(self, batch: Batch) -> Batch:
+        if "position" in batch and "clicked" in batch:
+            return batch
         item = batch["item"]
         # The rows' numbers have the right order, and become positions once the rows are sorted.
         blanks = {
