@@ -44,7 +44,9 @@ def learn(
     max_repeats: options.MaxRepeats = None,
     max_users: options.MaxUsers = None,
     seed: Annotated[int | None, Option(help="Makes the model repeatable.")] = None,
-    workers: Annotated[int, Option(help="Divide the log's users among this many threads.")] = 1,
+    workers: Annotated[
+        int, Option(help="Divide the log's users among this many threads. Use --policy FactorTS.")
+    ] = 1,
     scheduler: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Learn the log on this Dask scheduler's workers."),
