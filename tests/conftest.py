@@ -23,3 +23,10 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"No test may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def batches_of_100_000(monkeypatch):
+    """For a test whose table must span several batches, whatever their usual size."""
+    for module in ("inputs.formats.frames", "core.replay"):
+        monkeypatch.setattr(f"kinrank.{module}.BATCH_ROWS", 100_000)

@@ -92,6 +92,7 @@ def test_ids_are_matched_and_kept_as_they_were_written(tmp_path):
 
 
 @every_policy
+@pytest.mark.usefixtures("batches_of_100_000")
 def test_one_bad_value_at_the_end_means_that_nothing_is_learned(policy):
     tried, spared = (Ranker(one_hot("AB"), policy, seed=0) for _ in range(2))
     log = pl.DataFrame({"position": 1, "item": "A", "clicked": [1] * 150_000 + [2]})

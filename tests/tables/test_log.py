@@ -168,6 +168,7 @@ def test_the_longest_ids_do_not_exhaust_the_memory_for_sorting():
 
 
 @pytest.mark.parametrize("last_id", [0, 149_999, 150_000])
+@pytest.mark.usefixtures("batches_of_100_000")
 def test_a_log_that_starts_in_order_is_still_sorted_and_checked(last_id):
     ids = [*range(150_000), last_id]
     table = pl.DataFrame({"ranking_id": ids, "user": ids, "item": 1, "clicked": 0})

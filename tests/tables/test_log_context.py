@@ -106,6 +106,7 @@ def test_a_plain_column_called_context_is_not_read(stored, form):
     assert log.to_polars().equals(read_log(pl.DataFrame(rows([{}, {}]))).to_polars())
 
 
+@pytest.mark.usefixtures("batches_of_100_000")
 def test_context_follows_its_ranking_through_a_large_sort():
     ids = pl.int_range(130_000, eager=True).shuffle(0)
     table = pl.DataFrame({"ranking_id": ids, "position": 1, "item": 1, "clicked": 0, "n": ids})
