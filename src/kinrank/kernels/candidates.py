@@ -1,13 +1,13 @@
 """The items that a request may choose from, laid out for scoring."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, Singles, dot, fill, grown
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import doubles, load_32, padded, store
+from kinrank.kernels.compiler.simd import load_32, padded, store
 from kinrank.kernels.compiler.struct import Struct
 
 TILE = 32  # items scored together, in registers; an array of scores is a whole number of tiles
@@ -87,23 +87,15 @@ class CandidateSet(Struct):
                 odd += taste[2 * i + 1] * load_32(tile, (2 * i + 1) * TILE)
             store(scores, start, even + odd)
 
-    @kernel
-    def score_twice(self, tastes: Singles, offsets: Floats, first: Floats, second: Floats) -> None:
-        """Write x·θ + an offset for two tastes, with one pass over the items' memory."""
+    @inlined
+    def score_twice(self, start: int, tastes: Singles, first: Any, second: Any) -> tuple[Any, Any]:
+        """Add x·θ to two sums, each with its own taste, for the tile from `start`."""
         dim = tastes.shape[1]
-        if dim == 0:
-            fill(first[: self.count], offsets[0])
-            fill(second[: self.count], offsets[1])
-            return
-        for start in range(0, self.count, TILE):
-            features = load_32(self.tiles, start * dim)
-            one, other = tastes[0, 0] * features, tastes[1, 0] * features
-            for i in range(1, dim):
-                features = load_32(self.tiles, start * dim + i * TILE)
-                one += tastes[0, i] * features
-                other += tastes[1, i] * features
-            store(first, start, doubles(one) + offsets[0])
-            store(second, start, doubles(other) + offsets[1])
+        for i in range(dim):
+            features = load_32(self.tiles, start * dim + i * TILE)
+            first += tastes[0, i] * features
+            second += tastes[1, i] * features
+        return first, second
 
     @kernel
     def score_exactly(self, taste: Floats, scores: Floats) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kinrank.kernels.arrays import Flags, Floats, Ints, Singles, fill, grown, span
 from kinrank.kernels.candidates import TILE
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import as_singles, load_8, load_32, padded, store, total
+from kinrank.kernels.compiler.simd import load_8, load_32, padded, singles, store, total
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.topk import EXCLUDED
 
@@ -121,7 +121,7 @@ class Cells(Struct):
         for i in range(self.codes.shape[1]):
             sums = squares = 0.0 * load_32(self.scales, start)
             for slot in range(start, start + size, TILE):
-                values = load_32(self.scales, slot) * as_singles(
+                values = load_32(self.scales, slot) * singles(
                     load_32(self.codes[slot // TILE], i * TILE)
                 )
                 sums, squares = sums + values, squares + values * values
@@ -156,7 +156,7 @@ class Cells(Struct):
                 codes = self.codes[start // TILE]
                 sums = 0.0 * load_32(self.scales, start)
                 for i in range(len(codes)):
-                    sums += query[i] * as_singles(load_32(codes, i * TILE))
+                    sums += query[i] * singles(load_32(codes, i * TILE))
                 sums = sums * load_32(self.scales, start) + load_32(self.offsets, start)
                 store(scores, count * TILE, sums)
                 tiles[count], count = start // TILE, count + 1

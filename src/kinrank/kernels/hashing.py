@@ -1,10 +1,13 @@
 """Numbers that look random, and follow from a key and an index alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kinrank.kernels.compiler.jit import inlined
+from kinrank.kernels.compiler.memory import local
+from kinrank.kernels.compiler.simd import load_32, singles
 
 
 @inlined
@@ -26,3 +29,12 @@ def positive_hash(key: int, index: int) -> int:
 def uniform_noise(key: int, index: int) -> float:
     """A uniform number with mean 0 and variance 1."""
     return math.sqrt(3) * (positive_hash(key, index) * 2.0**-61 - 1)
+
+
+@inlined
+def uniform_noise_32(key: int, start: int) -> Any:
+    """The same in 32 lanes, from an index that is a multiple of 32. Each hash serves four."""
+    hashes = local(8, np.uint64)
+    for i in range(8):
+        hashes[i] = hashed(key, start + i)
+    return (singles(load_32(hashes.view(np.int16), 0)) + 0.5) * (math.sqrt(3) * 2.0**-15)

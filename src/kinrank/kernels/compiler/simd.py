@@ -7,6 +7,7 @@ Where kernels run as plain Python, they are short NumPy arrays.
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any, widt
 
 def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes) -> Any:
     vector = context.get_value_type(wanted)
+    if isinstance(given, _Lanes) and given.dtype in types.signed_domain and given != wanted:
+        return builder.sitofp(value, vector)
     if isinstance(given, _Lanes):
         resize = builder.fpext if given.dtype < wanted.dtype else builder.fptrunc
         return value if given == wanted else resize(value, vector)
@@ -118,16 +121,25 @@ def full_8(number: float) -> Any:
     return np.full(8, number, np.float64)
 
 
-def _doubles(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _convert(context, builder, args[0], lanes, signature.return_type)
+def _converter(dtype: Any) -> Any:
+    def convert(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _convert(context, builder, args[0], lanes, signature.return_type)
 
-    return _Lanes(types.float64, lanes.width)(lanes), generate
+        return _Lanes(dtype, lanes.width)(lanes), generate
+
+    return convert
 
 
-@compiled_as(_doubles)
+@compiled_as(_converter(types.float64))
 def doubles(lanes: Any) -> Any:
     return lanes.astype(np.float64)
+
+
+@compiled_as(_converter(types.float32))
+def singles(lanes: Any) -> Any:
+    """Lanes of floats or of signed integers, in single precision."""
+    return lanes.astype(np.float32)
 
 
 def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
@@ -176,7 +188,7 @@ def lane(lanes: Any, index: int) -> Any:
     return lanes[index]
 
 
-def _pick(builder: Any, vector: Any, places: range) -> Any:
+def _pick(builder: Any, vector: Any, places: Sequence[int]) -> Any:
     mask = ir.VectorType(ir.IntType(32), len(places))(list(places))
     return builder.shuffle_vector(vector, vector, mask)
 
@@ -213,9 +225,23 @@ def unzip(lanes: Any) -> tuple[Any, Any]:
 
 def _totals_of_8(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = args[0]
-        while (width := sums.type.count) > lanes.width // 8:
-            sums = builder.fadd(*(_pick(builder, sums, range(odd, width, 2)) for odd in (0, 1)))
+        # Shuffles are quick only within groups of four lanes. So each run is first folded into one
+        # group, beside that of the run four places later, and the two are then summed side by side.
+        order = [
+            eight + 8 * (run + later) + lane
+            for eight in range(0, lanes.width, 64)
+            for run in range(4)
+            for later in (0, 4)
+            for lane in range(4)
+        ]
+        sums = builder.fadd(*(_pick(builder, args[0], [i + up for i in order]) for up in (0, 4)))
+        for _ in range(2):
+            evens = [
+                start + i
+                for start in range(0, sums.type.count, 16)
+                for i in (0, 2, 8, 10, 4, 6, 12, 14)
+            ]
+            sums = builder.fadd(*(_pick(builder, sums, [i + up for i in evens]) for up in (0, 1)))
         return sums
 
     return _Lanes(lanes.dtype, lanes.width // 8)(lanes), generate
@@ -223,8 +249,22 @@ def _totals_of_8(_: Any, lanes: Any) -> Any:
 
 @compiled_as(_totals_of_8)
 def totals_of_8(lanes: Any) -> Any:
-    """The sum of each run of eight lanes. It is much quicker than a `total` for each."""
+    """The sum of each run of eight lanes, of a multiple of 64. A `total` for each is far slower."""
     return lanes.reshape(-1, 8).sum(axis=1)
+
+
+def _square_roots(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        name = f"llvm.sqrt.v{lanes.width}f{lanes.dtype.bitwidth}"
+        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
+
+    return lanes(lanes), generate
+
+
+@compiled_as(_square_roots)
+def square_roots(lanes: Any) -> Any:
+    return np.sqrt(lanes)
 
 
 def _chooser(comparison: str) -> Any:
@@ -286,19 +326,6 @@ def _count_bits(_: Any, bits: Any) -> Any:
 @compiled_as(_count_bits)
 def count_bits(bits: int) -> int:
     return bits.bit_count()
-
-
-def _singles(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
-
-    return _Lanes(types.float32, lanes.width)(lanes), generate
-
-
-@compiled_as(_singles)
-def as_singles(lanes: Any) -> Any:
-    """Lanes of signed integers, in single precision."""
-    return lanes.astype(np.float32)
 
 
 def _define(instruction: str, *operators: Any) -> None:

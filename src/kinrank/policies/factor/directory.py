@@ -9,11 +9,14 @@ from typing import Self
 import numpy as np
 
 from kinrank.kernels.arrays import Floats, Links, fill
+from kinrank.kernels.candidates import TILE
 from kinrank.kernels.compiler.jit import inlined, kernel
+from kinrank.kernels.compiler.simd import padded
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hash_index import MISSING, WAYS, HashIndex
 from kinrank.policies.keyed_table import PAIR_COLUMNS, KeyedTable, pair_key
 
+TILE_BLOCKS = TILE // PAIR_COLUMNS
 MOST_ENTRIES = 2**21  # 8 MB
 MOST_VALUES = 2**12
 MOST_ITEMS = 2**19  # beyond it, too few values would fit
@@ -30,7 +33,7 @@ class Directory(Struct):
 
     @classmethod
     def of(cls, table: KeyedTable, items: int) -> Self:
-        blocks = -(-items // PAIR_COLUMNS) if items <= MOST_ITEMS else 0
+        blocks = padded(items, TILE) // PAIR_COLUMNS if items <= MOST_ITEMS else 0
         slots = min(MOST_ENTRIES >> blocks.bit_length(), MOST_VALUES) if blocks else WAYS
         return cls(
             slots=HashIndex.empty(slots),

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from kinrank.kernels.arrays import Floats, grown, span
-from kinrank.kernels.candidates import UNLISTED, CandidateSet
+from kinrank.kernels.arrays import Floats, Ints, Singles, aligned_zeros, fill, grown
+from kinrank.kernels.candidates import TILE, UNLISTED
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.policies.factor.weights import INFORMATION, PRECISION, Kalman, Weights, table_variables
@@ -42,11 +42,21 @@ class Hints(Struct):
     base_narrowing: float = 1.0
     likes_narrowing: float = 1.0
     likes_share: float = 1.0  # that has not faded
+    # These are for the tile that is being scored.
+    prior_terms: Singles  # (TILE,)
+    terms: Singles  # (TILE,) of the departures
+    narrowings: Singles  # (TILE,)
 
     @classmethod
     def over(cls, kalman: Kalman) -> Self:
-        weights = Weights.of(kalman, 1, 2, TRUST_VARIANCES)
-        return cls(table=np.zeros((2, 2)), values=np.zeros((1, 2)), weights=weights)
+        return cls(
+            table=np.zeros((2, 2)),
+            values=np.zeros((1, 2)),
+            weights=Weights.of(kalman, 1, 2, TRUST_VARIANCES),
+            prior_terms=aligned_zeros(TILE, np.float32),
+            terms=aligned_zeros(TILE, np.float32),
+            narrowings=aligned_zeros(TILE, np.float32),
+        )
 
     def reserve(self, items: int) -> None:
         self.values = grown(self.values, items + 1)
@@ -104,14 +114,19 @@ class Hints(Struct):
             return 0.0
         return float(math.log(NEUTRAL_RANK / (rank + RANK_OFFSET)) - self.values[row, BASE])
 
-    @kernel
-    def add_terms(
-        self, visit: Visit, candidates: CandidateSet, prior_means: Floats, logits: Floats
-    ) -> None:
-        for j in span(0, candidates.count if self.in_use or visit.has_base_ranks else 0):
-            row = candidates.rows[j]
-            prior_means[j] += self.prior_term(row)
-            logits[j] += self.trust(BASE) * self.departure(visit, j, row)
+    @inlined
+    def begin_scoring(self) -> None:
+        fill(self.prior_terms, 0.0)
+        fill(self.terms, 0.0)
+        fill(self.narrowings, 1.0)
+
+    @inlined
+    def load_tile(self, visit: Visit, start: int, rows: Ints) -> None:
+        """For the candidates from `start`, which have these rows."""
+        for i in range(rows.size if self.in_use or visit.has_base_ranks else 0):
+            self.prior_terms[i] = self.prior_term(rows[i])
+            self.terms[i] = self.trust(BASE) * self.departure(visit, start + i, rows[i])
+            self.narrowings[i] = self.narrowing(rows[i])
 
     @inlined
     def set_gradients(self, row: int, departure: float, reliance: float) -> None:

@@ -7,19 +7,18 @@ import numpy as np
 
 from kinrank.kernels.arrays import (
     Floats,
+    Ints,
     Singles,
     aligned_zeros,
-    fill,
     grown,
     scale_tables,
 )
-from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
+from kinrank.kernels.candidates import TILE, UNLISTED
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import (
     doubles,
     full_8,
     load_8,
-    load_32,
     load_run,
     store,
     total,
@@ -28,7 +27,6 @@ from kinrank.kernels.compiler.simd import (
 )
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hashing import uniform_noise
-from kinrank.policies.factor.hints import Hints
 from kinrank.policies.factor.profiles import VECTOR_LENGTH
 from kinrank.policies.factor.weights import (
     INFORMATION,
@@ -59,7 +57,6 @@ class Items(Struct):
     taste: Singles  # (VECTOR_LENGTH,)
     products: Singles  # (TILE, VECTOR_LENGTH) of its coordinates and the items'
     tile_effects: Singles  # (TILE, 2)
-    narrowings: Singles  # (TILE,)
 
     @classmethod
     def over(cls, kalman: Kalman) -> Self:
@@ -71,7 +68,6 @@ class Items(Struct):
             taste=np.zeros(VECTOR_LENGTH, np.float32),
             products=aligned_zeros((TILE, VECTOR_LENGTH), np.float32),
             tile_effects=aligned_zeros((TILE, 2), np.float32),
-            narrowings=aligned_zeros((TILE,), np.float32),
         )
 
     def reserve(self, items: int) -> None:
@@ -106,43 +102,26 @@ class Items(Struct):
         self.effect_variance = effect_variance
 
     @inlined
-    def begin_scoring(self, taste: Floats, hints: Hints) -> None:
+    def load_tile(self, rows: Ints, taste: Floats) -> None:
+        """Copy items from their rows, so that `tile_terms` can run across items."""
         store(self.taste, 0, load_8(taste, 0))
-        fill(self.narrowings, hints.base_narrowing)
-
-    @inlined
-    def add_terms(
-        self,
-        candidates: CandidateSet,
-        start: int,
-        hints: Hints,
-        prior_means: Floats,
-        logits: Floats,
-    ) -> None:
-        """For the tile from `start`, add each effect, and each vector's product with the taste's.
-
-        Each effect's variance takes the place of its prior mean.
-        """
-        kalman, taste, spare = self.weights.kalman, load_8(self.taste, 0), self.count
-        inflation = kalman.inflation
+        singles, spare, inflation = load_8(self.taste, 0), self.count, self.weights.kalman.inflation
         vector_precision = inflation * self.weights.prior_precisions[0, 0]
-        # The items are first copied from their rows, so that the rest can run across items.
-        rows = candidates.rows[start : min(start + TILE, candidates.count)]
         for i in range(rows.size):
             row = spare if rows[i] == UNLISTED else rows[i]
             data = load_8(self.vectors, 16 * row), load_8(self.vectors, 16 * row + 8)
             pulls = data[INFORMATION] + inflation * load_8(self.starts, 8 * row)
-            store(self.products, 8 * i, taste * pulls / (data[PRECISION] + vector_precision))
+            store(self.products, 8 * i, singles * pulls / (data[PRECISION] + vector_precision))
             store(self.tile_effects, 2 * i, load_run(self.effects, 2 * row, 2))
-        for i in range(rows.size if hints.in_use else 0):
-            self.narrowings[i] = hints.narrowing(rows[i])
+
+    @inlined
+    def tile_terms(self, prior_means: Any, narrowings: Any) -> tuple[Any, Any]:
+        """Each effect plus its vector's product with the taste's, and each effect's variance."""
         precisions, informations = unzip(load_run(self.tile_effects, 0, TILE_OF_EFFECTS))
-        prior_precisions = (1 / self.effect_variance) * load_32(self.narrowings, 0)
-        means, variances = kalman.posterior(prior_precisions, precisions, informations)
+        prior_precisions = (1 / self.effect_variance) * narrowings
+        means, variances = self.weights.kalman.posterior(prior_precisions, precisions, informations)
         means = means + totals_of_8(load_run(self.products, 0, TILE_OF_VECTORS))
-        means = means + prior_precisions * variances * load_32(prior_means, start)
-        store(logits, start, load_32(logits, start) + means)
-        store(prior_means, start, variances)
+        return means + prior_precisions * variances * prior_means, variances
 
     @inlined
     def load(self, row: int, prior_mean: float, narrowing: float) -> None:

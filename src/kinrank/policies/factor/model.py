@@ -32,8 +32,19 @@ from kinrank.kernels.arrays import (
 )
 from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.simd import WIDTH, full_8, larger, load, load_8, smaller, store
-from kinrank.kernels.hashing import uniform_noise
+from kinrank.kernels.compiler.simd import (
+    WIDTH,
+    full_8,
+    larger,
+    load,
+    load_8,
+    load_32,
+    singles,
+    smaller,
+    square_roots,
+    store,
+)
+from kinrank.kernels.hashing import uniform_noise_32
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.basis import Basis
@@ -84,6 +95,7 @@ class Factor(Model):
     point: Floats  # an item's vector, 1, and its coordinates
     feature_weights: Floats  # (features,)
     tastes: Singles  # (2, features) such weights for the items' prior means, and for the visit
+    listed: Singles  # (TILE,) 1 for each candidate of a tile that is in the catalogue
     offsets: Floats  # (2,) their constant terms
     vector_change: Floats  # (VECTOR_LENGTH,) of the user's, in this round
 
@@ -95,11 +107,16 @@ class Factor(Model):
         # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
         # Noise would disturb the order of base scores.
         salt, noise = int(rng.random() * 2.0**53), 0.0 if visit.has_base_ranks else NOISE
-        for j in span(0, candidates.count):
-            variance, listed = visit.work[j], candidates.rows[j] != UNLISTED
-            deviation = np.sqrt(np.float32(variance))
-            bonus = deviation * OPTIMISM + variance * patience if listed else 0.0
-            scores[j] += bonus + deviation * noise * uniform_noise(salt, j)
+        listed = self.listed
+        for start in range(0, candidates.count, TILE):
+            rows = candidates.rows[start : min(start + TILE, candidates.count)]
+            for i in span(0, rows.size):
+                listed[i] = rows[i] != UNLISTED
+            variances = singles(load_32(visit.work, start))
+            deviations = square_roots(variances)
+            bonuses = load_32(listed, 0) * (deviations * OPTIMISM + variances * patience)
+            bonuses += deviations * noise * uniform_noise_32(salt, start)
+            store(scores, start, load_32(scores, start) + bonuses)
 
     @inlined
     def patience(self) -> float:
@@ -153,21 +170,30 @@ class Factor(Model):
         self, visit: Visit, candidates: CandidateSet, patience: float, logits: Floats
     ) -> None:
         """It leaves the variance of each item's effect in `visit.work`."""
-        profiles, pairs, items = self.profiles, self.pairs, self.items
+        profiles, pairs, items, hints = self.profiles, self.pairs, self.items, self.hints
         pairs.expect_values(visit)
         self._load(visit)
         listed = pairs.begin_scoring(visit, candidates)
-        prior_means = visit.work  # until `items.add_terms` replaces them
         self._set_taste(0, profiles.weights.means[POPULATION], STARTING_LOGIT)
         self._set_taste(1, profiles.taste, 0.0)
-        candidates.score_twice(self.tastes, self.offsets, prior_means, logits)
-        self.hints.add_terms(visit, candidates, prior_means, logits)
-        items.begin_scoring(profiles.taste, self.hints)
+        pairs.set_factors(visit, profiles, patience)
+        hints.begin_scoring()
         for start in range(0, candidates.count, TILE):
             # The pairs lie scattered, so they come from memory while the items keep the core busy.
-            pairs.expect_tile(listed, start)
-            items.add_terms(candidates, start, self.hints, prior_means, logits)
-        pairs.add_terms(visit, profiles, candidates, listed, patience, logits)
+            pairs.sum_tile(listed, start)
+            rows = candidates.rows[start : min(start + TILE, candidates.count)]
+            hints.load_tile(visit, start, rows)
+            items.load_tile(rows, profiles.taste)
+            prior_means, terms = candidates.score_twice(
+                start,
+                self.tastes,
+                load_32(hints.prior_terms, 0) + self.offsets[0],
+                load_32(hints.terms, 0) + self.offsets[1],
+            )
+            own_terms, variances = items.tile_terms(prior_means, load_32(hints.narrowings, 0))
+            store(logits, start, terms + own_terms)
+            store(visit.work, start, variances)
+        pairs.add_terms(visit, candidates, listed, logits)
         self.repeats.add_terms(visit.history, candidates, logits)
 
     @kernel
@@ -310,6 +336,7 @@ class Factor(Model):
             point=aligned_zeros(profiles.taste.shape),
             feature_weights=np.zeros(basis.centre.size),
             tastes=np.zeros((2, basis.centre.size), np.float32),
+            listed=aligned_zeros(TILE, np.float32),
             offsets=np.zeros(2),
             vector_change=np.zeros(VECTOR_LENGTH),
         )

@@ -17,18 +17,18 @@ from kinrank.kernels.arrays import (
 from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.memory import local, prefetch
-from kinrank.kernels.compiler.simd import WIDTH, full, load_8, store
+from kinrank.kernels.compiler.simd import WIDTH, full, load_8, load_32, store
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.kernels.hash_index import MISSING
+from kinrank.kernels.hash_index import MISSING, WAYS
 from kinrank.kernels.observations import Observations
-from kinrank.policies.factor.directory import Directory
+from kinrank.policies.factor.directory import TILE_BLOCKS, Directory
 from kinrank.policies.factor.profiles import CONTEXT, ITEMS, Profiles
 from kinrank.policies.factor.weights import Kalman, Weights
 from kinrank.policies.keyed_table import PAIR_COLUMNS, KeyedTable, pair_key
 from kinrank.policies.visit import VALUE, Visit
 
 BLOCK_SIZE = 2 * PAIR_COLUMNS  # a block's precisions and then its informations fill a cache line
-TILE_BLOCKS = TILE // PAIR_COLUMNS
+SHARE, PENALTY, PRIOR = range(3)  # the factors of a token
 LOOK_AHEAD = 16  # candidates, so that their probes wait for memory together
 
 
@@ -39,6 +39,7 @@ class Pairs(Struct):
     # The rest is work space.
     weights: Weights  # one item's, with a column for each token
     slots: Ints  # (MOST_TOKENS,) in the directory, or `MISSING`
+    factors: Singles  # (MOST_TOKENS, 3)
     terms: Singles  # by row, for the directory's blocks, and then a 0 for the row −1
 
     @classmethod
@@ -49,6 +50,7 @@ class Pairs(Struct):
             directory=Directory.of(table, 0),
             weights=Weights.of(kalman, 1, MOST_TOKENS),
             slots=np.zeros(MOST_TOKENS, np.int64),
+            factors=np.zeros((MOST_TOKENS, 3), np.float32),
             terms=np.zeros(1, np.float32),
         )
 
@@ -76,63 +78,60 @@ class Pairs(Struct):
         for token in range(visit.token_count):
             self.slots[token] = directory.fetch(self.table, visit.tokens[token, VALUE])
             prefetch_all(directory.entries[self.slots[token]])
+        # A later value of a long context may have evicted an earlier one.
+        for token in range(visit.token_count if visit.token_count > WAYS else 0):
+            if directory.find(visit.tokens[token, VALUE]) != self.slots[token]:
+                return 0
         return visit.token_count
 
     @inlined
-    def expect_tile(self, listed: int, start: int) -> None:
-        """Start to fetch the listed values' pairs with the tile of rows from `start`."""
+    def set_factors(self, visit: Visit, profiles: Profiles, patience: float) -> None:
+        """A pair's term is its mean, less `patience` times the variance that its data removed."""
+        for token in range(visit.token_count):
+            row, factors = CONTEXT + token, self.factors[token]
+            factors[SHARE] = profiles.shares[row]
+            factors[PENALTY] = patience * factors[SHARE] * profiles.block_variances[row, ITEMS]
+            factors[PRIOR] = self.weights.kalman.inflation * profiles.block_precisions[row, ITEMS]
+
+    @inlined
+    def sum_tile(self, listed: int, start: int) -> None:
+        """Sum the listed values' terms for the tile of rows from `start`, and fetch the next's."""
         first, entries = start // PAIR_COLUMNS, self.directory.entries
-        for token in range(listed if first + TILE_BLOCKS <= entries.shape[1] else 0):
-            for block in span(first, first + TILE_BLOCKS):
-                prefetch(self.table.sums, entries[np.uint64(self.slots[token]), block] * BLOCK_SIZE)
+        if first >= entries.shape[1]:
+            return
+        ahead = min(first + TILE_BLOCKS, entries.shape[1] - TILE_BLOCKS)
+        sums = local(TILE, np.float32)
+        fill(sums, 0.0)
+        for token in span(0, listed):
+            own = entries[np.uint64(self.slots[token])]
+            for i in range(TILE_BLOCKS):
+                prefetch(self.table.sums, own[np.uint64(ahead + i)] * BLOCK_SIZE)
+                found, place = own[np.uint64(first + i)], i * PAIR_COLUMNS
+                if found != MISSING:
+                    store(sums, place, load_8(sums, place) + self._terms(found, token))
+        store(self.terms, start, load_32(sums, 0))
 
     @kernel
     def add_terms(
-        self,
-        visit: Visit,
-        profiles: Profiles,
-        candidates: CandidateSet,
-        listed: int,
-        patience: float,
-        logits: Floats,
+        self, visit: Visit, candidates: CandidateSet, listed: int, logits: Floats
     ) -> None:
-        """Add each pair's mean, less `patience` times the variance that its data have removed."""
+        """The caller has summed as many tiles as the candidates fill."""
         if not listed:
-            self._add_by_probing(visit, profiles, candidates, patience, logits)
-            return
-        self._sum_all_blocks(visit, profiles, patience)
-        if candidates.is_in_order():
+            self._add_by_probing(visit, candidates, logits)
+        elif candidates.is_in_order():
             for j in span(0, candidates.count):
                 logits[j] += self.terms[j]
         else:
+            for start in range(-(-candidates.count // TILE) * TILE, self.items, TILE):
+                self.sum_tile(listed, start)
             for j in span(0, candidates.count):
                 logits[j] += self.terms[candidates.rows[j]]
 
     @inlined
-    def _sum_all_blocks(self, visit: Visit, profiles: Profiles, patience: float) -> None:
-        directory, terms = self.directory, self.terms
-        fill(terms, 0.0)
-        for token in range(visit.token_count):
-            # It is fetched again, since a later value of a long context may have evicted it.
-            entries = directory.entries[directory.fetch(self.table, visit.tokens[token, VALUE])]
-            factors = self._factors(profiles, token, patience)
-            for block in range(entries.size):
-                if entries[block] != MISSING:
-                    row = block * PAIR_COLUMNS
-                    store(terms, row, load_8(terms, row) + self._terms(entries[block], factors))
-
-    @inlined
-    def _add_by_probing(
-        self,
-        visit: Visit,
-        profiles: Profiles,
-        candidates: CandidateSet,
-        patience: float,
-        logits: Floats,
-    ) -> None:
+    def _add_by_probing(self, visit: Visit, candidates: CandidateSet, logits: Floats) -> None:
         terms = local(PAIR_COLUMNS, np.float32)
         for token in range(visit.token_count):
-            value, factors = visit.tokens[token, VALUE], self._factors(profiles, token, patience)
+            value = visit.tokens[token, VALUE]
             block, found = UNLISTED, MISSING
             for j in range(candidates.count):
                 row = candidates.rows[j]
@@ -141,7 +140,7 @@ class Pairs(Struct):
                 if row // PAIR_COLUMNS != block:  # neighbouring rows share a key
                     block, found = row // PAIR_COLUMNS, self._probe(value, row)
                     if found != MISSING:
-                        store(terms, 0, self._terms(found, factors))
+                        store(terms, 0, self._terms(found, token))
                 if found != MISSING:
                     logits[j] += terms[row % PAIR_COLUMNS]
 
@@ -150,19 +149,13 @@ class Pairs(Struct):
         return MISSING if row == UNLISTED else self.table.find(pair_key(value, row))
 
     @inlined
-    def _factors(self, profiles: Profiles, token: int, patience: float) -> tuple[float, ...]:
-        """What `_terms` needs to know of a token."""
-        share, row = profiles.shares[CONTEXT + token], CONTEXT + token
-        prior_precision = self.weights.kalman.inflation * profiles.block_precisions[row, ITEMS]
-        return share, patience * share * profiles.block_variances[row, ITEMS], prior_precision
-
-    @inlined
-    def _terms(self, found: int, factors: tuple[float, ...]) -> Any:
+    def _terms(self, found: int, token: int) -> Any:
         """Those of the block in a row of the table."""
-        share, penalty, prior_precision = factors
+        factors = self.factors[token]
         precisions = load_8(self.table.sums, found * BLOCK_SIZE)
         informations = load_8(self.table.sums, found * BLOCK_SIZE + PAIR_COLUMNS)
-        return share * ((informations - penalty * precisions) / (precisions + prior_precision))
+        pulls = informations - factors[PENALTY] * precisions
+        return factors[SHARE] * (pulls / (precisions + factors[PRIOR]))
 
     # Learning
 
