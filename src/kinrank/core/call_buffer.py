@@ -18,7 +18,6 @@ from kinrank.kernels.candidates import CandidateSet
 from kinrank.kernels.compiler.jit import direct, kernel
 from kinrank.kernels.compiler.memory import tail
 from kinrank.kernels.compiler.struct import Struct
-from kinrank.policies.visit import Visit
 
 # In place of the number of slots displayed, these say that a round is not a list's clicks.
 ALL_OBSERVED = -1  # every item was looked at
@@ -26,9 +25,6 @@ CORRECTION = -2  # the rewards are differences, and `observations` has the expos
 
 _HEADER = 2  # words before a round's columns: its length, and how many slots were displayed
 _MOST_KEPT = 1000  # layouts of longer lists are made anew each time, so that memory stays bounded
-
-# An assignment would go through the struct's checks, and take five times as long.
-_set_token_count = vars(Visit)["token_count"].fset
 
 
 class _Layouts(dict[int, struct.Struct]):
@@ -55,6 +51,7 @@ class CallBuffer:
             engine=engine, dim=dim, ints=np.zeros(0, np.int64), floats=np.zeros(0)
         )
         self._visit, self._tokens = engine.visit, engine.visit.tokens.data.cast("B")
+        self._token_count = engine.visit.cell("token_count")
         self._has_base_ranks = False  # the visit's own flag is slower to read
         self._reserve(1)
 
@@ -63,7 +60,7 @@ class CallBuffer:
         if self._has_base_ranks:
             self._visit.has_base_ranks = self._has_base_ranks = False
         self._tokens[: len(tokens)] = tokens
-        _set_token_count(self._visit, len(tokens) // TOKEN.size)
+        self._token_count[0] = len(tokens) // TOKEN.size
 
     def write_base_ranks(self, ranks: Sequence[float] | Floats) -> None:
         """Set these until the next `write_context`: by position, or for learning by slot."""

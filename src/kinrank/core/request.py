@@ -57,8 +57,7 @@ class Request:
         if where is max_per is pin is value is base_scores is None and on_unknown == "error":
             return
         self.rules = Rules.checked(self.k, where, max_per, pin, value)
-        if on_unknown != "error":
-            self.skips_unknown = checks.named("on_unknown", on_unknown, _SKIPS_UNKNOWN)
+        self.skips_unknown = checks.named("on_unknown", on_unknown, _SKIPS_UNKNOWN)
         self.base_scores = None if base_scores is None else _base_scores(base_scores)
         self.is_plain = self.rules == NO_RULES and base_scores is None and not self.skips_unknown
         excluded = {key_of("exclude", item) for item in self.exclude} if self.rules.pins else ()

@@ -1,8 +1,10 @@
 """A mapping that grows without long pauses."""
 
 import itertools
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 Value = TypeVar("Value")
 
@@ -26,6 +28,18 @@ class ShardedDict(MutableMapping[str, Value], Generic[Value]):
 
     def pop(self, key: str, *default: Any) -> Any:
         return self.shards[hash(key) >> SHARD_SHIFT].pop(key, *default)
+
+    def get_all(self, keys: Sequence[str], default: Value) -> Iterator[Value]:
+        """`get` for many keys, with no loop in Python."""
+        return map(dict.get, self._shards_of(keys), keys, itertools.repeat(default))
+
+    def set_all(self, keys: Sequence[str], values: Iterable[Value]) -> None:
+        for shard, key, value in zip(self._shards_of(keys), keys, values, strict=True):
+            shard[key] = value
+
+    def _shards_of(self, keys: Sequence[str]) -> list[dict[str, Value]]:
+        hashes = np.fromiter(map(hash, keys), np.int64, len(keys))
+        return list(np.array(self.shards)[hashes >> SHARD_SHIFT].tolist())
 
     def __contains__(self, key: object) -> bool:
         return key in self.shards[hash(key) >> SHARD_SHIFT]

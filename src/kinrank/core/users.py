@@ -132,21 +132,18 @@ class Users:
         return numbers, dropped
 
     def find_all(self, visitors: list[Id | None]) -> Ints:
-        """`find` for many, without the cost of a call for each."""
-        shards, keys = self.numbers.shards, map(str, visitors)
-        numbers = np.array(
-            [shards[hash(k) >> SHARD_SHIFT].get(k, NEWCOMER) for k in keys], np.int64
-        )
-        numbers[[place for place, visitor in enumerate(visitors) if visitor is None]] = ANONYMOUS
+        """`find` for many distinct visitors, without the cost of a call for each."""
+        numbers = np.fromiter(self.numbers.get_all(list(map(str, visitors)), NEWCOMER), np.int64)
+        if None in visitors:
+            numbers[visitors.index(None)] = ANONYMOUS
         return numbers
 
     def _append(self, newcomers: list[Id | None]) -> Ints:
         """Give newcomers the next numbers at once, which is several times as fast as `_arrive`."""
-        start, stop, shards = len(self._ids), len(self._ids) + len(newcomers), self.numbers.shards
+        start, stop = len(self._ids), len(self._ids) + len(newcomers)
         if stop > self._room:
             self._reserve(stop)
-        for number, key in enumerate(map(str, newcomers), start):
-            shards[hash(key) >> SHARD_SHIFT][key] = number
+        self.numbers.set_all(list(map(str, newcomers)), range(start, stop))
         self._ids += newcomers
         return np.arange(start, stop)
 

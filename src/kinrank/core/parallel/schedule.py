@@ -13,7 +13,7 @@ import polars as pl
 # An interval has at most this share of the rankings before it, and of the half-life.
 SHARE = 1 / 4
 # A shorter one is not worth a merge, so the ranker learns these rankings by itself.
-LEAST_RANKINGS = 1000
+LEAST_RANKINGS = 10_000
 # Memory is bounded by these. The first is for each part.
 PART_ROWS, MOST_ROWS = 400_000, 8_000_000
 

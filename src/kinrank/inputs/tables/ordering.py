@@ -5,7 +5,7 @@ Only our own column names go into the SQL, and DuckDB reads only the files writt
 
 import glob
 import tempfile
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -14,11 +14,11 @@ import polars as pl
 import pyarrow as pa
 
 from kinrank.inputs.cells.values import INTEGER, as_integers
+from kinrank.inputs.tables.held_frames import HeldFrames
 from kinrank.inputs.tables.log_cells import ID_COLUMNS
 from kinrank.inputs.tables.screening import MAX_RANKING_ROWS, Screen
 
 _FETCH_ROWS = 100_000
-_UNCOMPRESSED_BYTES = 500_000_000  # Beyond this much staged data, the disk matters more than time.
 _MEMORY_BYTES = 160_000_000
 # DuckDB cannot spill the rows that it is merging, so very long ids need more than that.
 _ROWS_IN_MEMORY = 1_000_000
@@ -55,15 +55,15 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
     try:
         with tempfile.TemporaryDirectory(prefix="kinrank-") as name:
             folder = Path(name)
-            screen = Screen(folder)
-            row_bytes, ordered = _stage(rows.frames(folder), folder, screen, rows.may_be_ordered)
+            held, screen = HeldFrames(folder), Screen(folder)
+            row_bytes, ordered = _stage(rows, folder, held, screen)
             if not row_bytes:
                 return
             if ordered and (unused := rows.unused_if_finished()) is not None:
-                yield from (frame.drop(unused) for _, frame in _arrow_frames(folder))
+                yield from (frame.drop(unused) for frame in held.take())
                 return
-            for path, frame in _arrow_frames(folder):
-                _write_parquet(frame, path)
+            for number, frame in enumerate(held.take()):
+                _write_parquet(frame, folder, number)
             memory = max(_MEMORY_BYTES, row_bytes * _ROWS_IN_MEMORY)
             settings = _SETTINGS | {"temp_directory": name, "memory_limit": f"{memory}B"}
             with duckdb.connect(config=settings) as database:
@@ -89,49 +89,34 @@ def in_order(rows: Rows) -> Generator[pl.DataFrame, None, None]:
         ) from None
 
 
-def _stage(
-    frames: Iterable[pl.DataFrame], folder: Path, screen: Screen, may_be_ordered: bool
-) -> tuple[int, bool]:
-    """Write each frame to a file: of Arrow, which is quicker, until DuckDB is known to be needed.
+def _stage(rows: Rows, folder: Path, held: HeldFrames, screen: Screen) -> tuple[int, bool]:
+    """Put the frames in `held` while they are in order, and otherwise in files for DuckDB.
 
     Returns the largest mean row size of any frame in bytes (0 if there are no frames), and whether
     the rows were already in order. Frames are given to `screen` only after one is found to be out
     of order, and then the earlier ones are too.
     """
-    row_bytes, ordered, last = 0, may_be_ordered, None
-    room: float = _UNCOMPRESSED_BYTES
-    for number, frame in enumerate(frames):
+    row_bytes, ordered, last = 0, rows.may_be_ordered, None
+    for number, frame in enumerate(rows.frames(folder)):
         row_bytes = max(row_bytes, int(frame.estimated_size() / frame.height))
         # Integers sort several times as fast as text.
         ids = [as_integers(frame[name]) for name in ID_COLUMNS if name in frame.columns]
         compact = frame.with_columns(column for column in ids if column is not None)
-        if ordered and not _continues_in_order(last, compact):
-            ordered = False
-            for path, earlier in _arrow_frames(folder):
-                screen.add(earlier.cast(frame.schema))
-                _write_parquet(earlier, path)
-        last, path = compact[-1:], folder / f"{number:09}.arrow"
+        ordered, last = ordered and _continues_in_order(last, compact), compact[-1:]
         if ordered:
-            room -= compact.estimated_size()
-            compact.write_ipc(path, compression="uncompressed" if room > 0 else "lz4")
-        else:
-            screen.add(frame)
-            _write_parquet(compact, path)
+            held.add(compact)
+            continue
+        for earlier_number, earlier in enumerate(held.take()):
+            screen.add(earlier.cast(frame.schema))
+            _write_parquet(earlier, folder, earlier_number)
+        screen.add(frame)
+        _write_parquet(compact, folder, number)
     pa.default_memory_pool().release_unused()
     return row_bytes, ordered
 
 
-def _arrow_frames(folder: Path) -> Iterator[tuple[Path, pl.DataFrame]]:
-    """The frames that were staged as Arrow, in order. Each file is deleted once it is read."""
-    for path in sorted(folder.glob("*.arrow")):
-        with pa.OSFile(str(path)) as file:
-            frame = pl.DataFrame(pa.ipc.open_file(file).read_all())
-        path.unlink()
-        yield path, frame
-
-
-def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
-    frame.write_parquet(path.with_suffix(".parquet"), compression="lz4", statistics=False)
+def _write_parquet(frame: pl.DataFrame, folder: Path, number: int) -> None:
+    frame.write_parquet(folder / f"{number:09}.parquet", compression="lz4", statistics=False)
 
 
 def _continues_in_order(last: pl.DataFrame | None, frame: pl.DataFrame) -> bool:

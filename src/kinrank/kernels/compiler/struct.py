@@ -68,6 +68,11 @@ class Struct:
         own["_ints"][place], own[name] = np.array(words, np.int64).data, value
         return None
 
+    def cell(self, name: str) -> memoryview:
+        """An integer field as a view of one entry, which is far quicker to write than the field."""
+        words: memoryview = vars(self)["_ints"]
+        return words[self.fields[name] : self.fields[name] + 1]
+
     def __reduce__(self) -> Any:
         # A copy needs a table of its own: the original's points into the original's arrays.
         values = {name: getattr(self, name) for name in self.fields}

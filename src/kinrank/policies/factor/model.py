@@ -245,8 +245,8 @@ class Factor(Model):
     def _load_item(self, visit: Visit, features: Floats, row: int) -> float:
         """Read an item's weights, and set its point. Returns the prior mean of its effect."""
         point = self.point
-        self.pairs.load(visit, row)
         self.basis.to_coordinates(features, point[BIAS_COLUMN:])
+        self.pairs.load(visit, row)
         for i in range(BIAS_COLUMN, point.size, 8):
             coordinates = larger(load_8(point, i), -LARGEST_COORDINATE)
             store(point, i, smaller(coordinates, LARGEST_COORDINATE))

@@ -21,6 +21,9 @@ PRECISION, INFORMATION = range(2)  # the two rows of a stored table of weights
 # One observation moves its logit by at most this. The step rests on a linearisation, which fails
 # for an item whose features lie far outside the catalogue's.
 LONGEST_STEP = 8.0
+# The logit's variance counts as this many times larger. Or else rounding could leave a weight's
+# variance at 0, and its precision could not be stored.
+ROUNDING_MARGIN = 1 + 1e-12
 
 
 class Kalman(Struct):
@@ -39,7 +42,7 @@ class Kalman(Struct):
         A correction's exposure may be negative. It then widens the weights that it had narrowed.
         """
         curvature, error = chance * (1 - chance), reward - exposure * chance
-        damping = 1 + (abs(exposure) or reward) * curvature * variance
+        damping = 1 + (abs(exposure) or reward) * curvature * variance * ROUNDING_MARGIN
         self.gain = error / max(damping, abs(error) * variance / LONGEST_STEP)
         self.narrowing = exposure * curvature / damping
 
@@ -61,9 +64,7 @@ class Kalman(Struct):
     def step(self, mean: Any, variance: Any, gradient: Any) -> tuple[Any, Any]:
         """The mean and the variance after the present observation."""
         leverage = variance * gradient
-        narrower = variance - leverage * leverage * self.narrowing
-        # Rounding must not leave a variance at 0, whose precision could not be stored.
-        return mean + leverage * self.gain, larger(narrower, 1e-12 * variance)
+        return mean + leverage * self.gain, variance - leverage * leverage * self.narrowing
 
 
 class Weights(Struct):
