@@ -208,4 +208,4 @@ class LearningSide(CoreParts):
 
     def _forecasts(self, slots: int) -> bytes:
         forecasts = self._engine.observations.forecasts[:slots]
-        return forecasts.tobytes() if forecasts[:, 0].any() else b""
+        return forecasts.tobytes() if np.count_nonzero(forecasts[:, 0]) else b""

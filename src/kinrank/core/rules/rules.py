@@ -1,5 +1,6 @@
 """A request's `where`, `max_per`, `pin` and `value`, checked as far as needs no catalogue."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,7 @@ from kinrank.inputs.labels import FALSE_KEYS, TRUE_KEYS, cell_text, label_key
 MOST_COLUMNS = 64  # in `where`, and in `max_per`
 MOST_VALUES = 10_000  # for one column
 EARNED = "earned"
+_SHORT = 200  # characters; conditions on one such value recur, and are remembered
 _OPERATORS = ("min", "max", "not")
 
 
@@ -34,15 +36,15 @@ class Rules(NamedTuple):
 
     @classmethod
     def checked(cls, k: int, where: Any, max_per: Any, pin: Any, value: Any) -> Self:
-        if not isinstance(value, str | None):
+        if value is not None and not isinstance(value, str):
             raise ValueError(
                 f"value must be a column's name, or {EARNED!r}, not {checks.show(value)}"
             )
         conditions = _by_column("where", where, "{'brand': ['a', 'b'], 'price': {'max': 80}}")
         caps = _by_column("max_per", max_per, "{'brand': 2}")
         return cls(
-            tuple(_condition(column, wanted) for column, wanted in conditions),
-            tuple((c, checks.whole(f"max_per[{checks.show(c)}]", most, 1)) for c, most in caps),
+            tuple(itertools.starmap(_condition, conditions)),
+            tuple(itertools.starmap(_cap, caps)),
             _pins(pin, k),
             value,
         )
@@ -54,7 +56,9 @@ NO_RULES = Rules()
 def _by_column(field: str, given: Any, example: str) -> Iterable[tuple[str, Any]]:
     if given is None:
         return ()
-    if not isinstance(given, Mapping) or not all(isinstance(column, str) for column in given):
+    if not isinstance(given, dict | Mapping) or not all(
+        isinstance(column, str) for column in given
+    ):
         raise ValueError(f"{field} must map columns, as in {example}, not {checks.show(given)}")
     if len(given) > MOST_COLUMNS:
         raise ValueError(f"{field} has {len(given):,} columns; the limit is {MOST_COLUMNS}")
@@ -62,6 +66,11 @@ def _by_column(field: str, given: Any, example: str) -> Iterable[tuple[str, Any]
 
 
 def _condition(column: str, wanted: Any) -> Condition:
+    is_short = type(wanted) in (bool, int) or (type(wanted) is str and len(wanted) <= _SHORT)
+    return (_remembered if is_short and len(column) <= _SHORT else _parsed)(column, wanted)
+
+
+def _parsed(column: str, wanted: Any) -> Condition:
     field = f"where[{checks.show(column)}]"
     if not isinstance(wanted, Mapping):
         return Condition(column, any_of=_labels(field, wanted))
@@ -79,6 +88,13 @@ def _condition(column: str, wanted: Any) -> Condition:
     is_bounded = wanted.get("min") is not None or wanted.get("max") is not None
     none_of = _labels(f"not of {field}", wanted.get("not", []))
     return Condition(column, None, none_of, (low, high) if is_bounded else None)
+
+
+_remembered = functools.lru_cache(1024, typed=True)(_parsed)
+
+
+def _cap(column: str, most: Any) -> tuple[str, int]:
+    return column, checks.whole(f"max_per[{checks.show(column)}]", most, 1)
 
 
 def _bound(field: str, value: Any) -> float:

@@ -18,7 +18,6 @@ SHELF = "/v1/shelves/{shelf}"
 Name = Annotated[
     str, Path(pattern=SHELF_NAME.pattern, openapi_examples={"A new shelf": {"value": "example"}})
 ]
-_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 class _AnyText(PathConvertor):
@@ -50,10 +49,20 @@ def note_change(request: Request, **facts: Any) -> None:
 
 def check_storable(field: str, value: Any) -> None:
     """JSON can spell half a character, or an endless number, which no event or export can hold."""
+    if not value or _is_plainly_storable(value):
+        return
     try:
-        if value:
-            _STRICT_JSON.encode(value).encode()
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except UnicodeEncodeError:
         raise ValueError(f"{field} has an unpaired surrogate, which is not valid Unicode") from None
     except ValueError:
         raise ValueError(f"{field} has a number that is not finite") from None
+
+
+def _is_plainly_storable(value: Any) -> bool:
+    """Pydantic's writer is far quicker, but spells out such numbers, and names no cause."""
+    try:
+        text = to_json(value)
+    except ValueError:
+        return False
+    return b"NaN" not in text and b"Infinity" not in text

@@ -7,11 +7,13 @@ from fastapi import FastAPI
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Scope
 
+from kinrank.service.http.fast_route import FastRoute
 from kinrank.service.http.keys import Access
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 LARGEST_BODY = 2_000_000
+MOST_REMEMBERED, LONGEST_REMEMBERED = 4096, 1000  # paths, and characters in each
 
 
 class Rule(NamedTuple):
@@ -36,6 +38,7 @@ class RouteTable:
         self._app = app
         # A new application has only the routes of the API's description, which hold no data.
         self._rules = {id(route): Rule(Access.PUBLIC) for route in app.routes}
+        self._busiest: dict[tuple[str, str, str], Found] = {}  # recent requests' fast routes
 
     def route(
         self,
@@ -69,6 +72,16 @@ class RouteTable:
 
     def find(self, scope: Scope) -> Found:
         """The route that the router will choose for a request."""
+        key = scope["method"], scope.get("root_path", ""), scope["path"]
+        if (found := self._busiest.get(key)) is None:
+            found = self._search(scope)
+            if type(found.route) is FastRoute and len(key[-1]) <= LONGEST_REMEMBERED:
+                if len(self._busiest) >= MOST_REMEMBERED:
+                    self._busiest.clear()
+                self._busiest[key] = found
+        return found
+
+    def _search(self, scope: Scope) -> Found:
         found = Found(UNDECLARED, None, {})
         for route in self._app.routes:
             match, matched = route.matches(scope)
