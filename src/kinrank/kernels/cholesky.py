@@ -5,7 +5,6 @@ upper triangle of such an array; what lies below means nothing. d is a multiple 
 loops start at the block that holds the diagonal.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.random import Generator
 from kinrank.kernels.arrays import Floats, aligned_zeros, fill, span
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.memory import tail
-from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, store, total
+from kinrank.kernels.compiler.simd import WIDTH, gather, lane, load, square_roots, store, total
 
 
 def matrices(*counts: int, dim: int) -> Floats:
@@ -286,8 +285,10 @@ def finish_draw(factor: Floats, vector: Floats, scale: float, rng: Generator) ->
     """What `draw` does after `solve_lower`, which b = 0 does not need."""
     pivots = factor[vector.size]
     # Noise added between the two solves gets covariance V⁻¹ without an inverse.
-    for i in span(0, vector.size):
-        vector[i] = (vector[i] + scale * math.sqrt(pivots[i]) * rng.standard_normal()) / pivots[i]
+    for i in range(0, vector.size, WIDTH):
+        a, b = rng.standard_normal(), rng.standard_normal()
+        noise, own = gather(a, b, rng.standard_normal(), rng.standard_normal()), load(pivots, i)
+        store(vector, i, (load(vector, i) + scale * square_roots(own) * noise) / own)
     solve_upper(factor, vector)
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from kinrank.kernels.arrays import Floats, Ints, span
 from kinrank.kernels.compiler.jit import inlined, kernel
-from kinrank.kernels.compiler.memory import local
+from kinrank.kernels.compiler.memory import local, tail
 from kinrank.kernels.compiler.simd import WIDTH, count_bits, larger, load, load_32, reaching, store
 from kinrank.kernels.hashing import hashed
 
 EXCLUDED = -math.inf
 _BLOCK = 32
+_MAXIMA = 2 * _BLOCK  # for a block of columns, and all its halvings
 _MOST_COLLECTED = 64
 
 
@@ -58,14 +59,15 @@ def _threshold(scores: Floats, k: int) -> float:
 
     With the scores laid out in at least 2k columns, it is the k-th highest of the columns' maxima.
     """
-    maxima, columns, highest = local(_BLOCK, np.float64), _BLOCK, load_32(scores, 0)
+    maxima, columns, highest = local(_MAXIMA, np.float64), _BLOCK, load_32(scores, 0)
     for block in range(_BLOCK, scores.size - _BLOCK + 1, _BLOCK):
         highest = larger(highest, load_32(scores, block))
     store(maxima, 0, highest)
+    # Each halving writes after its source. In place, it would become a slow, masked store.
     while columns >= 4 * max(k, 2):
-        columns //= 2
+        source, maxima, columns = maxima, tail(maxima, columns), columns // 2
         for i in range(0, columns, WIDTH):
-            store(maxima, i, larger(load(maxima, i), load(maxima, columns + i)))
+            store(maxima, i, larger(load(source, i), load(source, columns + i)))
     threshold = EXCLUDED
     for i in span(0, columns):
         threshold = max(
