@@ -17,7 +17,9 @@ import signal
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -35,11 +37,31 @@ def digest(ranker):
     return hashlib.sha256(b"".join(values.tobytes() for values in variables.values())).hexdigest()
 
 
+class Learned(NamedTuple):
+    seconds: float
+    processor: float  # seconds, of the caller's process
+    serial: float  # those of them that its learning thread took, which no worker can share
+    click_rate: float
+    log_loss: float
+    digest: str
+
+
 def learned(shop, log, later, **where):
-    """The seconds that it took, the click rate, the log loss, and the model's digest."""
-    ranker, start = kinrank.Ranker(shop.features, kinrank.FactorTS(), seed=0), time.perf_counter()
+    ranker, serial = kinrank.Ranker(shop.features, kinrank.FactorTS(), seed=0), []
+    learn_batch = ranker._core.learn_batch
+    ranker._core.learn_batch = lambda batch: timed(serial, learn_batch, batch)
+    start = np.array([time.perf_counter(), time.process_time()])
     ranker.learn(log, **where)
-    return time.perf_counter() - start, *shop.judge(ranker, later), digest(ranker)
+    seconds = [time.perf_counter(), time.process_time()] - start
+    return Learned(*seconds, sum(serial), *shop.judge(ranker, later), digest(ranker))
+
+
+def timed(seconds, function, *arguments):
+    """Call a function, and add this thread's processor time for it to a list."""
+    start = time.thread_time()
+    result = function(*arguments)
+    seconds.append(time.thread_time() - start)
+    return result
 
 
 def warmed(shop, log, later, **where):
@@ -54,9 +76,12 @@ def on_dask(shop, log, later):
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, Client(cluster) as client:
-        whole = warmed(shop, log, later, client=client)
+        learned(shop, log / "part-0.parquet", later.part(slice(1)), client=client)
+        before = sum(client.run(time.process_time).values())
+        whole = learned(shop, log, later, client=client)
+        print(f"Dask's workers took {sum(client.run(time.process_time).values()) - before:.1f} s.")
         victim = min(client.run(os.getpid).values())
-        killer = threading.Timer(whole[0] / 2, os.kill, (victim, signal.SIGKILL))
+        killer = threading.Timer(whole.seconds / 2, os.kill, (victim, signal.SIGKILL))
         killer.start()
         survived = learned(shop, log, later, client=client)
         killer.join()
@@ -71,30 +96,29 @@ def speed(shop, log, later, lists):
         "Two threads": warmed(*job, workers=2),
     }
     results["Two Dask processes"], results["The same, one killed"] = on_dask(*job)
-    (one, one_clicks, *_), (unpinned, *_), (*_, threads), *_ = results.values()
+    one, _, threads, *_ = results.values()
     print(f"{lists:,} lists\n")
-    print(
-        "| Workers | Lists/s | To one | To one with a core to read | Click rate | To one's |",
-        end="",
-    )
-    print(" Log loss | The threads' model |\n" + "| --- " * 8 + "|")
-    for name, (seconds, clicks, loss, model) in results.items():
+    print("| Workers | Lists/s | Ratio | The caller's processor, s | Serial, s |", end="")
+    print(" Click rate | To one's | Log loss | The threads' model |\n" + "| --- " * 9 + "|")
+    for name, own in results.items():
         print(
-            f"| {name} | {lists / seconds:,.0f} | {one / seconds:.2f} | {unpinned / seconds:.2f} | "
-            f"{clicks:.4f} | {clicks / one_clicks - 1:+.2%} | {loss:.5f} | {model == threads} |"
+            f"| {name} | {lists / own.seconds:,.0f} | {one.seconds / own.seconds:.2f} | "
+            f"{own.processor:.1f} | {own.serial:.1f} | {own.click_rate:.4f} | "
+            f"{own.click_rate / one.click_rate - 1:+.2%} | {own.log_loss:.5f} | "
+            f"{own.digest == threads.digest} |"
         )
 
 
 def intervals(shop, log, later, lists):
     parts, usual = (2, 16, 64), schedule.SHARE
-    one = learned(shop, log, later)[1]
+    one = learned(shop, log, later).click_rate
     print(f"{lists:,} lists. One worker's click rate is {one:.4f}.\n")
     print("| An interval's share | Merges | " + " | ".join(f"{n} parts" for n in parts) + " |")
     print("| --- " * (2 + len(parts)) + "|")
     for share in (1 / 16, 1 / 4, 1, 4):
         schedule.SHARE = share
         cuts = schedule.intervals(kinrank.read_log(log).batches(), max(parts), None)
-        changes = (learned(shop, log, later, workers=n)[1] / one - 1 for n in parts)
+        changes = (learned(shop, log, later, workers=n).click_rate / one - 1 for n in parts)
         cells = f"{share:g}", str(sum(cut for _, cut in cuts)), *(f"{c:+.2%}" for c in changes)
         print("| " + " | ".join(cells) + " |", flush=True)
     schedule.SHARE = usual
@@ -117,19 +141,13 @@ def merge_costs(items, values):
         interval.merge,
     )
 
-    def timed(name, function, *arguments):
-        start = time.thread_time()
-        result = function(*arguments)
-        costs[name].append(time.thread_time() - start)
-        return result
-
     def weighed(part):
-        lesson = timed("part", learn_part, part)
+        lesson = timed(costs["part"], learn_part, part)
         costs["bytes"].append(len(pickle.dumps(lesson.evidence)))
         return lesson
 
     least = schedule.LEAST_RANKINGS
-    interval.learn_part, interval.merge = weighed, lambda *given: timed("merge", merge, *given)
+    interval.learn_part, interval.merge = weighed, partial(timed, costs["merge"], merge)
     schedule.LEAST_RANKINGS = 25
     ranker.learn(log.sample(300, with_replacement=True, seed=0), workers=2)
     interval.learn_part, interval.merge, schedule.LEAST_RANKINGS = learn_part, merge, least
@@ -157,7 +175,7 @@ def main():
         if table == "merges":
             merges()
             continue
-        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 100_000)}[table]
+        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 500_000)}[table]
         shop, lists = Shop(), given.lists or usual
         traffic = shop.traffic(lists + LATER)
         with tempfile.TemporaryDirectory() as folder:

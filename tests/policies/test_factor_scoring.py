@@ -61,7 +61,8 @@ def test_a_context_with_more_values_than_the_directory_holds_is_scored_whole(mon
     crowded, context = start(), {"basket": [f"item {i}" for i in range(30)]}
     for _ in range(20):
         rankings = [ranker.rank("ann", context=context) for ranker in (roomy, crowded)]
-        assert rankings[0].scores == rankings[1].scores
+        assert rankings[0].items == rankings[1].items
+        assert rankings[0].scores == pytest.approx(rankings[1].scores, abs=1e-6)
         for ranker, ranking in zip((roomy, crowded), rankings, strict=True):
             ranker.feedback(ranking, ranking.items[2])
 

@@ -238,6 +238,12 @@ def test_a_list_with_rules_teaches_as_any_other(policy):
     assert ruled.predict("ann") == observing.predict("ann")
 
 
+def test_a_remembered_condition_tells_1_from_true():
+    ranker = Ranker([{"id": "a", "sale": "1"}, {"id": "b", "sale": "y"}], kinrank.Thompson())
+    for wanted, items in [(True, "ab"), (1, "a")] * 2:
+        assert sorted(ranker.rank(where={"sale": wanted}).items) == list(items)
+
+
 def test_a_remembered_filter_follows_every_change_of_the_items():
     ranker, rows = shop(), copy.deepcopy(ROWS)
 

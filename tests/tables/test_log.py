@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from kinrank.inputs.formats import frames
-from kinrank.inputs.tables import ordering
+from kinrank.inputs.tables import held_frames, ordering
 from kinrank.tables import read_log
 
 HEADER = "ranking_id,user,position,item,clicked\n"
@@ -88,6 +88,16 @@ def test_batches_hold_whole_rankings(monkeypatch, fetched, rows, sizes):
     batches = list(read_log(log_of(ranking_id=list("aabcccccddee"))).batches(rows=rows))
     assert [batch.height for batch in batches] == sizes
     assert pl.concat(batches)["first"].arg_true().to_list() == [0, 2, 3, 8, 10]
+
+
+@pytest.mark.parametrize("last_ids", [[19, 20], [20, 0]], ids=["in order", "until the last row"])
+def test_rows_keep_their_order_through_memory_and_plain_and_compressed_files(monkeypatch, last_ids):
+    monkeypatch.setattr(frames, "BATCH_ROWS", 2)
+    monkeypatch.setattr(held_frames, "MEMORY_BYTES", 100)
+    monkeypatch.setattr(held_frames, "UNCOMPRESSED_BYTES", 200)
+    ids = [*range(1, 19), *last_ids]
+    frame = read_log(log_of(ranking_id=ids, item=[f"item {id}" for id in ids])).to_polars()
+    assert frame.select("ranking_id", "item").rows() == [(str(n), f"item {n}") for n in sorted(ids)]
 
 
 def test_without_ranking_ids_each_row_is_a_ranking():

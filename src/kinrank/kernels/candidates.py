@@ -64,6 +64,11 @@ class CandidateSet(Struct):
         for i in range(vector.size):
             self.vectors[position, i] = self.tiles[position // TILE, i, position % TILE] = vector[i]
 
+    @inlined
+    def tile_rows(self, start: int) -> Ints:
+        """The rows of the tile from the position `start`, which may be the last and short."""
+        return self.rows[start : min(start + TILE, self.count)]
+
     @kernel
     def is_in_order(self) -> bool:
         """Whether each item's position is its row, as in a catalogue that has lost no items."""

@@ -33,7 +33,7 @@ def uniform_noise(key: int, index: int) -> float:
 
 @inlined
 def uniform_noise_32(key: int, start: int) -> Any:
-    """The same in 32 lanes, from an index that is a multiple of 32. Each hash serves four."""
+    """32 such numbers in lanes, from an index that is a multiple of 32. One hash gives four."""
     hashes = local(8, np.uint64)
     for i in range(8):
         hashes[i] = hashed(key, start + i)

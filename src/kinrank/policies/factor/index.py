@@ -22,7 +22,8 @@ from kinrank.kernels.compiler.simd import padded
 from kinrank.kernels.compiler.struct import Struct
 from kinrank.kernels.hashing import positive_hash
 from kinrank.kernels.topk import EXCLUDED, top_k
-from kinrank.policies.factor.model import LARGEST_COORDINATE, OPTIMISM, Factor
+from kinrank.policies.factor.exploration import OPTIMISM
+from kinrank.policies.factor.model import LARGEST_COORDINATE, Factor
 from kinrank.policies.factor.priors import STARTING_LOGIT
 from kinrank.policies.factor.profiles import BIAS_COLUMN, ITEMS, POPULATION, VECTOR, VECTOR_LENGTH
 from kinrank.policies.factor.weights import INFORMATION, PRECISION

@@ -30,7 +30,7 @@ from kinrank.kernels.arrays import (
     scale_tables,
     span,
 )
-from kinrank.kernels.candidates import TILE, UNLISTED, CandidateSet
+from kinrank.kernels.candidates import TILE, CandidateSet
 from kinrank.kernels.compiler.jit import inlined, kernel
 from kinrank.kernels.compiler.simd import (
     WIDTH,
@@ -39,16 +39,14 @@ from kinrank.kernels.compiler.simd import (
     load,
     load_8,
     load_32,
-    singles,
     smaller,
-    square_roots,
     store,
 )
-from kinrank.kernels.hashing import uniform_noise_32
 from kinrank.kernels.observations import Observations
 from kinrank.policies.base import Model, Visit
 from kinrank.policies.basis import Basis
 from kinrank.policies.factor.calibration import Calibration
+from kinrank.policies.factor.exploration import NOISE, add_bonuses, patience_after
 from kinrank.policies.factor.hints import BASE, Hints
 from kinrank.policies.factor.items import EFFECT_COLUMN, Items
 from kinrank.policies.factor.likes import LikeFactors
@@ -68,12 +66,6 @@ from kinrank.policies.factor.repeats import Repeats
 from kinrank.policies.factor.weights import Kalman, table_variables
 from kinrank.policies.history import CLICKED, History
 from kinrank.policies.state import Sizes, Variables, number, within
-
-# Ranking adds √v × (OPTIMISM + NOISE × a draw) + v × patience to a logit, where v is the variance
-# of the item's effect. Full Thompson noise over hundreds of items costs far more clicks than it
-# finds. The patience is PATIENCE + PATIENCE_GROWTH × ln(1 + clicks per item). It grows without
-# bound, so that an item that had an unlucky start is tried again some day.
-OPTIMISM, NOISE, PATIENCE, PATIENCE_GROWTH = 0.6, 0.08, 1.8, 0.1
 
 LIKE_PRECISION = 0.5  # that each like gives every coordinate of its item's vector
 MOST_COORDINATES = 256  # as new labels add to them; each costs every user 8 bytes
@@ -95,7 +87,6 @@ class Factor(Model):
     point: Floats  # an item's vector, 1, and its coordinates
     feature_weights: Floats  # (features,)
     tastes: Singles  # (2, features) such weights for the items' prior means, and for the visit
-    listed: Singles  # (TILE,) 1 for each candidate of a tile that is in the catalogue
     offsets: Floats  # (2,) their constant terms
     vector_change: Floats  # (VECTOR_LENGTH,) of the user's, in this round
 
@@ -104,23 +95,13 @@ class Factor(Model):
         # 1. Work out every item's logit, and favour those that are little tried in this context.
         patience = self.patience()
         self._logits(visit, candidates, patience, scores)
-        # 2. Favour the items whose effects are uncertain. Nothing can be learned of unlisted ones.
-        # Noise would disturb the order of base scores.
+        # 2. Favour the items whose effects are uncertain. Noise would disturb base scores' order.
         salt, noise = int(rng.random() * 2.0**53), 0.0 if visit.has_base_ranks else NOISE
-        listed = self.listed
-        for start in range(0, candidates.count, TILE):
-            rows = candidates.rows[start : min(start + TILE, candidates.count)]
-            for i in span(0, rows.size):
-                listed[i] = rows[i] != UNLISTED
-            variances = singles(load_32(visit.work, start))
-            deviations = square_roots(variances)
-            bonuses = load_32(listed, 0) * (deviations * OPTIMISM + variances * patience)
-            bonuses += deviations * noise * uniform_noise_32(salt, start)
-            store(scores, start, load_32(scores, start) + bonuses)
+        add_bonuses(candidates, visit.work, patience, noise, salt, scores)
 
     @inlined
     def patience(self) -> float:
-        return PATIENCE + PATIENCE_GROWTH * math.log1p(self.clicks / self.items.count)
+        return patience_after(self.clicks / self.items.count)
 
     @kernel
     def learn(self, visit: Visit, observations: Observations, rng: Generator) -> None:
@@ -179,9 +160,8 @@ class Factor(Model):
         pairs.set_factors(visit, profiles, patience)
         hints.begin_scoring()
         for start in range(0, candidates.count, TILE):
-            # The pairs lie scattered, so they come from memory while the items keep the core busy.
             pairs.sum_tile(listed, start)
-            rows = candidates.rows[start : min(start + TILE, candidates.count)]
+            rows = candidates.tile_rows(start)
             hints.load_tile(visit, start, rows)
             items.load_tile(rows, profiles.taste)
             prior_means, terms = candidates.score_twice(
@@ -336,7 +316,6 @@ class Factor(Model):
             point=aligned_zeros(profiles.taste.shape),
             feature_weights=np.zeros(basis.centre.size),
             tastes=np.zeros((2, basis.centre.size), np.float32),
-            listed=aligned_zeros(TILE, np.float32),
             offsets=np.zeros(2),
             vector_change=np.zeros(VECTOR_LENGTH),
         )

@@ -95,7 +95,10 @@ class Pairs(Struct):
 
     @inlined
     def sum_tile(self, listed: int, start: int) -> None:
-        """Sum the listed values' terms for the tile of rows from `start`, and fetch the next's."""
+        """Sum the listed values' terms for the tile of rows from `start`.
+
+        The pairs lie scattered, so those of the next tile start to come from memory meanwhile.
+        """
         first, entries = start // PAIR_COLUMNS, self.directory.entries
         if first >= entries.shape[1]:
             return
@@ -115,7 +118,7 @@ class Pairs(Struct):
     def add_terms(
         self, visit: Visit, candidates: CandidateSet, listed: int, logits: Floats
     ) -> None:
-        """The caller has summed as many tiles as the candidates fill."""
+        """The caller has called `sum_tile` for as many tiles as the candidates fill."""
         if not listed:
             self._add_by_probing(visit, candidates, logits)
         elif candidates.is_in_order():
