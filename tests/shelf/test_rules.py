@@ -239,9 +239,10 @@ def test_a_list_with_rules_teaches_as_any_other(policy):
 
 
 def test_a_remembered_condition_tells_1_from_true():
-    ranker = Ranker([{"id": "a", "sale": "1"}, {"id": "b", "sale": "y"}], kinrank.Thompson())
-    for wanted, items in [(True, "ab"), (1, "a")] * 2:
-        assert sorted(ranker.rank(where={"sale": wanted}).items) == list(items)
+    ranker = shop(kinrank.Thompson())
+    assert ranker.rank(where={"brand": 1}).items == ()
+    with pytest.raises(ValueError, match="has a truth value"):
+        ranker.rank(where={"brand": True})
 
 
 def test_a_remembered_filter_follows_every_change_of_the_items():
