@@ -6,8 +6,11 @@ export NUMBA_CACHE_DIR ?= $(CURDIR)/.cache/kernels
 
 run: .venv/installed
 	@$(BIN)/python examples/made_up_shop.py results/shop
+	@echo "1. Short visits to a made-up shop, which FactorTS is for. Gains on real data are smaller."
 	@$(BIN)/kinrank simulate --visitors results/shop/likes.csv --items results/shop/items.csv \
 		--users results/shop/users.csv --lists 10 --rounds 100000 --out results/visitors
+	@echo
+	@echo "2. Twenty made-up users who keep coming back, which MixtureTS is for."
 	@$(BIN)/kinrank simulate --out results
 
 test: .venv/installed

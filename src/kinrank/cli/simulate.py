@@ -91,6 +91,9 @@ def simulate(
     runs_done, rounds_done = len(result.runs()) // len(summary), result.curves()["round"][-1]
     over = f"Means ± 95% intervals, over {runs_done:,} runs" if runs_done > 1 else "One run"
     print(f"{over} of {rounds_done:,} rounds.")
+    if not len(visits):
+        print("Regret is the clicks lost beside the best lists.")
+        print("Recovery is 1 if a policy's clusters of users are the true ones, and 0 by chance.")
     for name, tuning in result._tunings.items():
         settings = ", ".join(f"{s}={value}" for s, value in tuning.settings[tuning.chosen].items())
         print(f"{name!r} has {settings}: the best of {len(tuning.settings):,} on other seeds.")

@@ -88,7 +88,7 @@ def _open_file(
     if path.is_dir():
         return open_parquet(path, name, nested)
     if not path.exists():
-        raise ValueError(f"{name} does not exist. Give the path of a local file.")
+        raise ValueError(f"{name} does not exist. Check the path, which must be a local one.")
     if not path.is_file():
         raise ValueError(f"{name} is a pipe or a device. Save its contents to a file first.")
     path = unpacked(path, name, scratch)

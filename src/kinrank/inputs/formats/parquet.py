@@ -133,7 +133,10 @@ def _parts(folder: Path, name: str) -> list[Path]:
         raise ValueError(f"{name} has more than {MAX_PARTS:,} files, the limit. Use a part of it.")
     parts = set(filter(is_parquet, files))
     if not parts:
-        raise ValueError(f"{name} is a folder with no Parquet files. Give the path of one file.")
+        raise ValueError(
+            f"{name} is a folder with no Parquet files. "
+            "Give a folder that has some, or the path of one file."
+        )
     if others := sorted(path.name for path in files if path not in parts):
         warn(f"{name}: read the Parquet files, and not {listed(others)}.")
     return sorted(parts, key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(path)))
