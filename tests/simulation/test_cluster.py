@@ -56,8 +56,10 @@ def busy(client):
     return client.run(lambda dask_worker: bool(dask_worker.active_threads)).values()
 
 
-def wait_until(condition):
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
     while not condition():
+        assert time.monotonic() < deadline, f"the condition did not hold within {seconds} seconds"
         time.sleep(0.05)
 
 
@@ -208,11 +210,13 @@ def test_a_cluster_without_workers_is_awaited_until_it_closes():
             sweep.result()
 
 
-def test_ctrl_c_ends_learning_that_waits_for_a_worker():
+def test_ctrl_c_ends_learning_that_waits_for_a_worker(monkeypatch):
     def interrupt():
         wait_until(lambda: empty.scheduler.tasks)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # The ranker learns the first 4,000 rankings by itself, and then needs a worker.
+    monkeypatch.setattr(schedule, "LEAST_RANKINGS", 1000)
     ranker, log = Ranker(range(30)), open_traffic(5000, 30).drop("context.page")
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     with local_cluster(0) as empty, ThreadPoolExecutor(1) as pool:
