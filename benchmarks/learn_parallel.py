@@ -1,11 +1,10 @@
 """`learn` with FactorTS and context on several workers. `shop_log.py` describes the log.
 
-    python benchmarks/learn_parallel.py [speed] [intervals] [merges] [--lists N]
+    python benchmarks/learn_parallel.py [speed] [merges] [--lists N]
 
 - `speed`, the default: one worker beside two threads and two Dask processes, of which one is then
   killed. "One" is `workers=1` in a process that is held to one core. Given a second core, it reads
   on that while it learns, so that has a row too.
-- `intervals`: the clicks that are lost, by the number of parts and the length of an interval.
 - `merges`: the bytes and the time of one merge, by the size of the shared weights.
 """
 
@@ -109,21 +108,6 @@ def speed(shop, log, later, lists):
         )
 
 
-def intervals(shop, log, later, lists):
-    parts, usual = (2, 16, 64), schedule.SHARE
-    one = learned(shop, log, later).click_rate
-    print(f"{lists:,} lists. One worker's click rate is {one:.4f}.\n")
-    print("| An interval's share | Merges | " + " | ".join(f"{n} parts" for n in parts) + " |")
-    print("| --- " * (2 + len(parts)) + "|")
-    for share in (1 / 16, 1 / 4, 1, 4):
-        schedule.SHARE = share
-        cuts = schedule.intervals(kinrank.read_log(log).batches(), max(parts), None)
-        changes = (learned(shop, log, later, workers=n).click_rate / one - 1 for n in parts)
-        cells = f"{share:g}", str(sum(cut for _, cut in cuts)), *(f"{c:+.2%}" for c in changes)
-        print("| " + " | ".join(cells) + " |", flush=True)
-    schedule.SHARE = usual
-
-
 def merge_costs(items, values):
     """Of an interval so short that only the shared weights count, with each pair seen before."""
     rng = np.random.default_rng(0)
@@ -169,18 +153,17 @@ def merges():
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("tables", nargs="*", default=["speed"])
-    parser.add_argument("--lists", type=int)
+    parser.add_argument("--lists", type=int, default=1_500_000)
     given = parser.parse_args()
     for table in given.tables:
         if table == "merges":
             merges()
             continue
-        measure, usual = {"speed": (speed, 1_500_000), "intervals": (intervals, 500_000)}[table]
-        shop, lists = Shop(), given.lists or usual
+        shop, lists = Shop(), given.lists
         traffic = shop.traffic(lists + LATER)
         with tempfile.TemporaryDirectory() as folder:
             write_folder(Path(folder, "log"), traffic.part(slice(lists)))
-            measure(shop, Path(folder, "log"), traffic.part(slice(lists, None)), lists)
+            speed(shop, Path(folder, "log"), traffic.part(slice(lists, None)), lists)
 
 
 if __name__ == "__main__":

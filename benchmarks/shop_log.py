@@ -56,7 +56,8 @@ class Shop:
             logits += effects[values[:, None], items]
         return 1 / (1 + np.exp(-logits))
 
-    def traffic(self, count):
+    def traffic(self, count, lean=1):
+        """The logger shows an item in proportion to its odds of a click, to the power `lean`."""
         rng, visitors = self.rng, count // 2
         lengths = rng.geometric(1 / LISTS, visitors)
         users = np.arange(visitors).repeat(lengths)[:count]
@@ -65,13 +66,16 @@ class Shop:
         devices, hours, sections = FIELDS.values()
         own = rng.integers((devices, hours), size=(visitors, 2))[users]
         values = np.column_stack([own, rng.integers(sections, size=count)])
-        shares = np.exp(self.appeal) / np.exp(self.appeal).sum()
+        shares = np.exp(lean * self.appeal) / np.exp(lean * self.appeal).sum()
         items, redrawn = np.zeros((count, K), np.int64), np.arange(count)
         while redrawn.size:
             items[redrawn] = rng.choice(ITEMS, (redrawn.size, K), p=shares)
             redrawn = redrawn[(np.diff(np.sort(items[redrawn])) == 0).any(axis=1)]
-        lists = Lists(users, rng.standard_normal((visitors, TASTES))[users], values, items, None)
-        attracted = rng.random((count, K)) < self.chances(lists, items)
+        tastes = rng.standard_normal((visitors, TASTES))[users]
+        return self.with_clicks(Lists(users, tastes, values, items, None))
+
+    def with_clicks(self, lists):
+        attracted = self.rng.random(lists.items.shape) < self.chances(lists, lists.items)
         return lists._replace(clicked=attracted & (attracted.cumsum(axis=1) == 1))
 
     def judge(self, ranker, later):
@@ -94,26 +98,31 @@ def log_loss(lists, forecasts):
     return -np.log(np.where(clicked, forecasts, 1 - forecasts).clip(1e-9)).mean()
 
 
+def table(lists, start=0):
+    """The log, with a row for each item shown. The lists are numbered from `start`."""
+    numbers = start + np.arange(len(lists.users))
+    each = pl.DataFrame(
+        {
+            "ranking_id": numbers,
+            "timestamp": 1_700_000_000 + numbers,
+            "user": "v-" + pl.Series(lists.users).cast(pl.String),
+            "context.device": "device-" + pl.Series(lists.values[:, 0]).cast(pl.String),
+            "context.hour": lists.values[:, 1],
+            "context.section": "section-" + pl.Series(lists.values[:, 2]).cast(pl.String),
+        }
+    )
+    return each[np.arange(len(each)).repeat(K)].with_columns(
+        position=np.tile(np.arange(1, K + 1), len(each)),
+        item=lists.items.ravel(),
+        clicked=lists.clicked.ravel(),
+    )
+
+
 def write_folder(folder, lists):
     folder.mkdir()
     for start in range(0, len(lists.users), FILE_LISTS):
-        part = lists.part(slice(start, start + FILE_LISTS))
-        numbers = start + np.arange(len(part.users))
-        each = pl.DataFrame(
-            {
-                "ranking_id": numbers,
-                "timestamp": 1_700_000_000 + numbers,
-                "user": "v-" + pl.Series(part.users).cast(pl.String),
-                "context.device": "device-" + pl.Series(part.values[:, 0]).cast(pl.String),
-                "context.hour": part.values[:, 1],
-                "context.section": "section-" + pl.Series(part.values[:, 2]).cast(pl.String),
-            }
-        )
-        each[np.arange(len(each)).repeat(K)].with_columns(
-            position=np.tile(np.arange(1, K + 1), len(each)),
-            item=part.items.ravel(),
-            clicked=part.clicked.ravel(),
-        ).write_parquet(folder / f"part-{start // FILE_LISTS}.parquet")
+        part = table(lists.part(slice(start, start + FILE_LISTS)), start)
+        part.write_parquet(folder / f"part-{start // FILE_LISTS}.parquet")
 
 
 def apart(function, *arguments, one_core=False):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from kinrank.core.users import NOBODY
 from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import Id
 from kinrank.kernels.arrays import Floats, Ints
+from kinrank.kernels.candidates import UNLISTED
 from kinrank.kernels.observations import FORECAST_SIZE
 from kinrank.policies.base import Model
 from kinrank.policies.factor.likes import LikeFactors
@@ -26,6 +27,7 @@ from kinrank.ranking import Ranking
 
 if TYPE_CHECKING:
     from kinrank.core.log_batch import LogBatch
+    from kinrank.policies.factor.model import Factor
 
 Click = tuple[str, int, Id]  # a ranking's id, and the slot and item of its first click
 
@@ -125,6 +127,16 @@ class LearningSide(CoreParts):
         batch.note_clicks(self._fingerprints)
         if self._index:
             self._index.note_rounds()
+
+    def factor_coordinates(self, items: Sequence[Id]) -> Floats:
+        """The coordinates in which FactorTS learns some items. Those of an unknown item are 0."""
+        catalog, basis = self._catalog, cast("Factor", self._engine.model).basis
+        coordinates = np.zeros((len(items), basis.dim))
+        for item, point in zip(items, coordinates, strict=True):
+            row = catalog.index.rows.get(str(item), UNLISTED)
+            if row != UNLISTED and (position := catalog.positions[row]) != UNLISTED:
+                basis.to_coordinates(catalog.candidates.vectors[position], point)
+        return coordinates
 
     @property
     def model_type(self) -> type[Model]:

@@ -8,16 +8,18 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from kinrank.core.log_batch import LogBatch
-from kinrank.core.parallel.evidence import can_merge
+from kinrank.core.parallel.evidence import can_merge, merges_exactly
 from kinrank.core.parallel.interval import Interval
+from kinrank.core.parallel.overshoot import Overshoot
 from kinrank.core.parallel.schedule import intervals
 from kinrank.core.ranker_core import RankerCore
-from kinrank.core.settings import Settings
 from kinrank.core.workers import MOST_WORKERS, Workers, needing_dask, on_threads
 from kinrank.inputs import checks
 from kinrank.inputs.context import field_key
 from kinrank.inputs.formats.source import BATCH_ROWS, listed
+from kinrank.inputs.ids import Id
 from kinrank.inputs.tables.log import Log, read_log
+from kinrank.kernels.arrays import Floats
 
 USED = ("rankings", "rows", "examined", "clicks")
 SET_ASIDE = {
@@ -76,7 +78,7 @@ def replay(
     # The workers are stopped first, so that Ctrl-C need not wait for a cluster that has stalled.
     with ThreadPoolExecutor(1) as pool, _started(workers, client) as started:
         learning = pool.submit(lambda: None)
-        for batch in _batches(log, core.settings, started):
+        for batch in _batches(log, core, lock, started):
             learning.result()
             learning = pool.submit(learn, batch)
         learning.result()
@@ -97,11 +99,23 @@ def _started(workers: int, client: Any) -> AbstractContextManager[Workers | None
     return on_cluster(client, workers)
 
 
-def _batches(log: Log, settings: Settings, workers: Workers | None) -> Iterator[LogBatch]:
-    fields = list(log._context)
+def _batches(
+    log: Log, core: RankerCore, lock: threading.Lock, workers: Workers | None
+) -> Iterator[LogBatch]:
+    fields, settings = list(log._context), core.settings
     if workers is None:
         yield from (LogBatch(frame, fields) for frame in log._batches(BATCH_ROWS))
         return
+
+    def coordinates_of(items: list[Id]) -> Floats:
+        with lock:
+            return core.factor_coordinates(items)
+
+    is_exact = merges_exactly(core.model_type)
+    overshoot = None if is_exact else Overshoot(fields, coordinates_of, settings.half_life)
     frames = log._batches(BATCH_ROWS, spread=workers.map)
-    for frame, is_divided in intervals(frames, workers.parts, settings.half_life):
-        yield Interval(frame, fields, settings, workers) if is_divided else LogBatch(frame, fields)
+    for frame, parts in intervals(frames, workers.parts, settings.half_life, overshoot):
+        if parts == 1:
+            yield LogBatch(frame, fields)
+        else:
+            yield Interval(frame, fields, settings, workers._replace(parts=parts))

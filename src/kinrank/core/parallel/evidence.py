@@ -25,7 +25,11 @@ USERS = "users/"  # the variables with this prefix have a row for each user
 
 def can_merge(model: type[Model]) -> bool:
     """The other models store factors of matrices, or clusters that depend on every user."""
-    return issubclass(model, Factor | PopularModel | Counts)
+    return issubclass(model, Factor) or merges_exactly(model)
+
+
+def merges_exactly(model: type[Model]) -> bool:
+    return issubclass(model, PopularModel | Counts)
 
 
 class Evidence(NamedTuple):

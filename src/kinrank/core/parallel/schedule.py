@@ -8,45 +8,95 @@ also leaves the items' vectors no time to turn in different directions in differ
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
+
+from kinrank.core.parallel.overshoot import Overshoot
 
 # An interval has at most this share of the rankings before it, and of the half-life.
 SHARE = 1 / 4
-# A shorter one is not worth a merge, so the ranker learns these rankings by itself.
+# An error that is corrected more than this many times over grows with every merge. Each part
+# corrects it at most once, so this many parts are always safe.
+LARGEST_CORRECTION = 2
+# A shorter interval is not worth a merge, so the ranker learns these rankings by itself.
 LEAST_RANKINGS = 10_000
 # Memory is bounded by these. The first is for each part.
 PART_ROWS, MOST_ROWS = 400_000, 8_000_000
 
 
 def intervals(
-    frames: Iterable[pl.DataFrame], parts: int, half_life: float | None
-) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """Each interval's rows, and whether to divide it. Where the frames end makes no difference."""
-    most_rows, done = min(parts * PART_ROWS, MOST_ROWS), 0
-    pending: list[pl.DataFrame] = []
-    rankings = rows = 0  # that are pending
+    frames: Iterable[pl.DataFrame],
+    parts: int,
+    half_life: float | None,
+    overshoot: Overshoot | None = None,
+) -> Iterator[tuple[pl.DataFrame, int]]:
+    """Each interval's rows, and its number of parts. Where the frames end makes no difference.
 
-    def allowed() -> int:
-        return int(SHARE * min(done, half_life or math.inf))
+    A model whose merge is exact needs no `overshoot`.
+    """
+    queue, done = _Queue(frames, min(parts * PART_ROWS, MOST_ROWS)), 0
+    overshoot = overshoot if parts > LARGEST_CORRECTION else None
+    while queue.has_rankings():
+        count, own_parts = int(SHARE * min(done, half_life or math.inf)), parts
+        if count < LEAST_RANKINGS:
+            count, own_parts = math.ceil(LEAST_RANKINGS / SHARE), 1
+        elif overshoot:
+            count, own_parts = _without_overshoot(queue, count, parts, overshoot)
+        frame = queue.take(count)
+        if overshoot:
+            overshoot.note(frame)
+        yield frame, own_parts
+        done += _rankings(frame)
 
-    def wanted() -> int:
-        return allowed() if allowed() >= LEAST_RANKINGS else math.ceil(LEAST_RANKINGS / SHARE)
 
-    for frame in frames:
-        pending.append(frame)
-        rankings, rows = rankings + int(frame["first"].sum()), rows + frame.height
-        while rankings > wanted() or (rows > most_rows and rankings > 1):
-            joined = pl.concat(pending)
-            starts = joined["first"].arg_true().to_numpy()
-            fitting = rankings if rows <= most_rows else starts.searchsorted(most_rows, "right") - 1
-            count = max(1, min(wanted(), int(fitting)))
-            end = int(starts[count])
-            yield joined[:end], allowed() >= LEAST_RANKINGS
-            pending, rankings, rows, done = (
-                [joined[end:]],
-                rankings - count,
-                rows - end,
-                done + count,
-            )
-    if pending:
-        yield pl.concat(pending), allowed() >= LEAST_RANKINGS
+def _without_overshoot(
+    queue: "_Queue", longest: int, parts: int, overshoot: Overshoot
+) -> tuple[int, int]:
+    """An interval's rankings and parts: fewer rankings if that is enough, or else fewer parts."""
+    count = longest
+    while count >= LEAST_RANKINGS:
+        if overshoot.of(queue.peek(count)) <= LARGEST_CORRECTION:
+            return count, parts
+        count //= 2
+    return longest, LARGEST_CORRECTION
+
+
+class _Queue:
+    """The rankings that are still to be learned. It reads only as far as it is asked to."""
+
+    def __init__(self, frames: Iterable[pl.DataFrame], most_rows: int) -> None:
+        self._frames, self._most_rows = iter(frames), most_rows
+        self._read: list[pl.DataFrame] = []
+        self._rankings = self._rows = 0  # that have been read, and not taken
+
+    def has_rankings(self) -> bool:
+        self._read_beyond(0)
+        return self._rankings > 0
+
+    def peek(self, count: int) -> pl.DataFrame:
+        """The next rankings: as many of `count` as there are and as fit, but at least one."""
+        self._read_beyond(count)
+        joined = pl.concat(self._read)
+        bounds = np.append(joined["first"].arg_true().to_numpy(), self._rows)
+        fitting = int(bounds.searchsorted(self._most_rows, "right")) - 1
+        return joined[: int(bounds[max(1, min(count, fitting))])]
+
+    def take(self, count: int) -> pl.DataFrame:
+        frame = self.peek(count)
+        self._read = [pl.concat(self._read)[frame.height :]]
+        self._rankings -= _rankings(frame)
+        self._rows -= frame.height
+        return frame
+
+    def _read_beyond(self, count: int) -> None:
+        """A ranking is known to be whole once the next has begun."""
+        while self._rankings <= count and (self._rows <= self._most_rows or self._rankings <= 1):
+            if (frame := next(self._frames, None)) is None:
+                return
+            self._read.append(frame)
+            self._rankings += _rankings(frame)
+            self._rows += frame.height
+
+
+def _rankings(frame: pl.DataFrame) -> int:
+    return int(frame["first"].sum())
