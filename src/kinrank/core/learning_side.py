@@ -128,14 +128,14 @@ class LearningSide(CoreParts):
         if self._index:
             self._index.note_rounds()
 
-    def factor_coordinates(self, items: Sequence[Id]) -> Floats:
-        """The coordinates in which FactorTS learns some items. Those of an unknown item are 0."""
+    def factor_coordinates(self, item: Id) -> Floats:
+        """The coordinates in which FactorTS learns an item. An unknown item has none."""
         catalog, basis = self._catalog, cast("Factor", self._engine.model).basis
-        coordinates = np.zeros((len(items), basis.dim))
-        for item, point in zip(items, coordinates, strict=True):
-            row = catalog.index.rows.get(str(item), UNLISTED)
-            if row != UNLISTED and (position := catalog.positions[row]) != UNLISTED:
-                basis.to_coordinates(catalog.candidates.vectors[position], point)
+        row = catalog.index.rows.get(str(item), UNLISTED)
+        if row == UNLISTED or (position := catalog.positions[row]) == UNLISTED:
+            return np.zeros(0)
+        coordinates = np.zeros(basis.dim)
+        basis.to_coordinates(catalog.candidates.vectors[position], coordinates)
         return coordinates
 
     @property

@@ -1,5 +1,6 @@
 """Learning from a click log, a batch at a time."""
 
+import functools
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from kinrank.inputs.ids import Id
 from kinrank.inputs.tables.log import Log, read_log
 from kinrank.kernels.arrays import Floats
 
+REMEMBERED_ITEMS = 100_000
 USED = ("rankings", "rows", "examined", "clicks")
 SET_ASIDE = {
     "unknown_items": "of items that are not in the catalogue",
@@ -107,9 +109,11 @@ def _batches(
         yield from (LogBatch(frame, fields) for frame in log._batches(BATCH_ROWS))
         return
 
-    def coordinates_of(items: list[Id]) -> Floats:
+    # The lock is held while an interval is learned, which is when the next should be prepared.
+    @functools.lru_cache(REMEMBERED_ITEMS)
+    def coordinates_of(item: Id) -> Floats:
         with lock:
-            return core.factor_coordinates(items)
+            return core.factor_coordinates(item)
 
     is_exact = merges_exactly(core.model_type)
     overshoot = None if is_exact else Overshoot(fields, coordinates_of, settings.half_life)

@@ -22,6 +22,7 @@ from kinrank.inputs.context import TOKEN
 from kinrank.inputs.ids import Id
 from kinrank.inputs.tables.context_columns import CONTEXT
 from kinrank.kernels.arrays import Floats
+from kinrank.policies.factor.model import MOST_COORDINATES
 
 SAMPLE_SIZE = 2000
 # Beside the profiles of its context, every ranking has everyone's profile and the items' effects.
@@ -45,13 +46,13 @@ class Overshoot:
     def __init__(
         self,
         fields: Sequence[str],
-        coordinates_of: Callable[[list[Id]], Floats],
+        coordinates_of: Callable[[Id], Floats],
         half_life: float | None,
     ) -> None:
         self._fields, self._coordinates_of, self._half_life = fields, coordinates_of, half_life
         self._rankings = 0.0
         self._counts: dict[int, float] = {}
-        self._squares = np.zeros(0)  # of each coordinate
+        self._squares = np.zeros(MOST_COORDINATES)  # of each coordinate
 
     def of(self, frame: pl.DataFrame) -> float:
         """The largest correction, if these rankings came next and were divided into many parts."""
@@ -61,7 +62,7 @@ class Overshoot:
         context = max(sum(shares.get(value, 0.0) for value in values) for values in new.contexts)
         # The shares of coordinates add up to this eigenvalue. It is `usual` if they are
         # uncorrelated, and the items are like those before.
-        norms = np.sqrt(self._squares_with(new) + PRIOR_RANKINGS)
+        norms = np.sqrt(self._squares + new.products.diagonal() + PRIOR_RANKINGS)
         coordinates = np.linalg.eigvalsh(new.products / np.outer(norms, norms))[-1]
         return float((OTHER_PROFILES * usual + context) * max(1.0, coordinates / usual))
 
@@ -70,16 +71,11 @@ class Overshoot:
         new = self._sample(frame)
         kept = 0.5 ** (new.rankings / self._half_life) if self._half_life else 1.0
         self._rankings = kept * (self._rankings + new.rankings)
-        self._squares = kept * self._squares_with(new)
+        self._squares = kept * (self._squares + new.products.diagonal())
         self._counts = {
             value: kept * (self._counts.get(value, 0.0) + new.counts.get(value, 0.0))
             for value in self._counts | new.counts
         }
-
-    def _squares_with(self, new: _Sample) -> Floats:
-        squares = new.products.diagonal().copy()
-        squares[: self._squares.size] += self._squares  # new features may have added coordinates
-        return squares
 
     def _sample(self, frame: pl.DataFrame) -> _Sample:
         rng, firsts = np.random.default_rng(0), frame["first"].arg_true().to_numpy()
@@ -92,8 +88,11 @@ class Overshoot:
         # A value that the sample has only once may be in no other ranking at all.
         counts = {v: weight * (n - 1) for v, n in Counter(chain(*contexts)).items() if n > 1}
         items, codes = factorise(frame["item"].gather(rng.integers(frame.height, size=size)))
-        coordinates = self._coordinates_of(items)[codes]
-        return _Sample(len(firsts), contexts, counts, weight * coordinates.T @ coordinates)
+        points = np.zeros((len(items), MOST_COORDINATES))
+        for point, coordinates in zip(points, map(self._coordinates_of, items), strict=True):
+            point[: len(coordinates)] = coordinates
+        products = weight * np.bincount(codes) * points.T @ points
+        return _Sample(len(firsts), contexts, counts, products)
 
 
 def _share(new: float, old: float) -> float:
