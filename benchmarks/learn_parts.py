@@ -4,20 +4,19 @@
 
 Each log is a variant of the one in `shop_log.py`. A cell has the change in the click rate from one
 worker's, and then the share of the lists that were divided into all the parts. With `--unguarded`,
-`learn` takes the longest interval and all the parts, however far their merge may overshoot.
+`learn` takes the longest interval and all the parts, whatever the risks of their merge.
 """
 
 import argparse
-import math
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from shop_log import Lists, Shop, table
+from shop_log import FIELDS, ITEMS, Lists, Shop, table
 
 import kinrank
 from kinrank.core import replay
-from kinrank.core.parallel import overshoot, schedule
+from kinrank.core.parallel import schedule
 
 LATER = 10_000  # lists on which a model is judged
 
@@ -29,6 +28,7 @@ class Variant(NamedTuple):
     device_copies: int = 0  # further fields of context that repeat the device
     copies_from: float = 0  # the share of the log that lacks those fields
     day: float = 0  # as a share of the log; by default, the hours come in no order
+    sale: float = 0  # the share of the log, at its end, in which a sale runs
 
 
 VARIANTS = {
@@ -39,6 +39,7 @@ VARIANTS = {
     "late": Variant("The same, in only the last 30%", device_copies=10, copies_from=0.7),
     "hours": Variant("Hours by the clock, over 2.5 days", day=0.4),
     "both": Variant("A few items, and hours by the clock", lean=5, day=0.4),
+    "sale": Variant("A sale in the last 5%", sale=0.05),
 }
 
 
@@ -48,7 +49,12 @@ def made(variant, lists, seed):
     traffic = shop.traffic(lists + LATER, variant.lean)
     if variant.day:
         traffic.values[:lists, 1] = 24 * (np.arange(lists) / (variant.day * lists) % 1)
-        traffic = shop.with_clicks(traffic)
+    if variant.sale:
+        # The device makes no difference, until a new value of it stands for the sale.
+        lifts = 1.5 * (shop.rng.random(ITEMS) < 0.05)
+        shop.by_value[0] = np.vstack([np.zeros((FIELDS["device"], ITEMS)), lifts])
+        traffic.values[int((1 - variant.sale) * lists) :, 0] = FIELDS["device"]
+    traffic = shop.with_clicks(traffic)
     noisy = [shop.rng.normal(shop.features, 0.05) for _ in range(variant.feature_copies - 1)]
     names = [f"copy{number}" for number in range(variant.device_copies)]
     copy = pl.when(pl.col("ranking_id") >= variant.copies_from * lists).then("context.device")
@@ -86,7 +92,7 @@ def main():
     parser.add_argument("--unguarded", action="store_true")
     given = parser.parse_args()
     if given.unguarded:
-        overshoot.Overshoot.of = lambda *_: -math.inf
+        replay.Risks = lambda *_: None
     print("| Log | One worker | " + " | ".join(f"{n} parts" for n in given.parts) + " |")
     print("| --- " * (2 + len(given.parts)) + "|")
     for name in given.logs:

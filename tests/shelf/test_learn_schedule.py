@@ -9,7 +9,7 @@ import pytest
 import kinrank
 from kinrank import FactorTS, Ranker
 from kinrank.core.parallel import schedule
-from kinrank.core.parallel.overshoot import Overshoot
+from kinrank.core.parallel.risks import Risks
 
 
 @pytest.fixture(autouse=True)
@@ -30,11 +30,20 @@ def frame(lists, rows=1, items=(0,), **context):
     return pl.concat(kinrank.read_log(log)._for_learning(True)._batches(10**6))
 
 
-def cuts(frames, parts=8, half_life=None, correction=None):
-    """Each interval's rankings and parts. `correction` is a function of an interval's rows."""
-    overshoot = correction and types.SimpleNamespace(of=lambda f: correction(len(f)), note=len)
-    intervals = schedule.intervals(frames, parts, half_life, overshoot)
+def cuts(frames, parts=8, half_life=None, risks=None):
+    """Each interval's rankings and parts."""
+    intervals = schedule.intervals(frames, parts, half_life, risks)
     return [(own["first"].sum(), parts) for own, parts in intervals]
+
+
+def overshoot(risks, rankings):
+    return risks.overshoot(risks.sample(rankings))
+
+
+def after(rankings, fields=(), coordinates_of=lambda _: np.ones(1), half_life=None):
+    risks = Risks(fields, coordinates_of, half_life)
+    risks.note(risks.sample(rankings))
+    return risks
 
 
 @pytest.mark.parametrize("rows", [7, 1000, 10**6])
@@ -56,37 +65,58 @@ def test_an_interval_has_only_whole_rankings_that_fit_in_memory(monkeypatch):
     assert cuts(log[:6].iter_slices(1), parts=2) == [(1, 1), (1, 1)]
 
 
-def test_an_interval_that_would_overshoot_is_halved_or_else_has_two_parts():
-    halved = cuts([frame(1400)], correction=lambda rows: rows / 75)
-    # A quarter of 625 and of 781 is over 150, and half of that is under the least length.
-    assert halved[:5] == [(400, 1), (100, 8), (125, 8), (156, 2), (195, 2)]
-    assert halved[5:7] == [(244 // 2, 8), (274 // 2, 8)]
-    assert {parts for _, parts in cuts([frame(1400)], 2, correction=lambda _: 1 / 0)} == {1, 2}
+@pytest.mark.parametrize(
+    ("longest_safe", "later"),
+    [
+        (150, [(100, 8), (125, 8), (156, 2), (195, 2), (122, 8), (122, 8)]),
+        (0, [(100, 2), (125, 2), (156, 2), (195, 2), (122, 2), (122, 2)]),
+    ],
+)
+def test_an_interval_that_would_overshoot_is_halved_or_else_has_two_parts(longest_safe, later):
+    risks = types.SimpleNamespace(
+        sample=len,
+        note=bool,
+        sudden_rankings=lambda _: 0,
+        overshoot=lambda rankings: 2 if rankings <= longest_safe else 2.1,
+    )
+    # Half of 156 or of 195 is under the least length. An interval is at most twice the one before.
+    assert cuts([frame(1400)], risks=risks)[:7] == [(400, 1), *later]
+
+
+def test_a_value_that_suddenly_becomes_common_is_learned_undivided_at_first(monkeypatch):
+    monkeypatch.setattr(schedule, "SUDDEN_RANKINGS", 50)
+    log = pl.concat([frame(625, campaign="none"), frame(1000, campaign="sale")])
+    risks = Risks(["campaign"], lambda _: np.ones(1), None)
+    # 156 and 195 are over half of the sale's earlier rankings, and so is 244, but 122 is not.
+    assert cuts([log], risks=risks)[2:6] == [(125, 8), (156, 1), (195, 1), (122, 8)]
 
 
 def test_the_shares_of_new_evidence_add_up_over_the_values_of_a_context():
     # With the prior's 1,000 and 3,000 earlier rankings, the next 1,000 are a fifth.
-    overshoot = Overshoot(["a", "b"], lambda _: np.ones(1), None)
-    overshoot.note(frame(3000, a="x", b="y"))
-    assert overshoot.of(frame(1000, a="x", b="y")) == pytest.approx(4 / 5, rel=0.01)
+    risks = after(frame(3000, a="x", b="y"), ["a", "b"])
+    assert overshoot(risks, frame(1000, a="x", b="y")) == pytest.approx(4 / 5, rel=0.01)
     # A value that has not been seen has only the prior, so they are half of its evidence.
-    assert overshoot.of(frame(1000, a="x", b="new")) == pytest.approx(3 / 5 + 1 / 2, rel=0.01)
-    assert overshoot.of(frame(1000, a="x", b=None)) == pytest.approx(3 / 5, rel=0.01)
+    assert overshoot(risks, frame(1000, a="x", b="new")) == pytest.approx(3 / 5 + 1 / 2, rel=0.01)
+    assert overshoot(risks, frame(1000, a="x", b=None)) == pytest.approx(3 / 5, rel=0.01)
 
 
 def test_evidence_that_has_decayed_no_longer_counts():
-    overshoot = Overshoot([], lambda _: np.ones(1), half_life=4000)
-    overshoot.note(frame(4000))
-    assert overshoot.of(frame(1000)) == pytest.approx(2 * 1000 / (1000 + 2000 + 1000))
+    risks = after(frame(4000), half_life=4000)
+    assert overshoot(risks, frame(1000)) == pytest.approx(2 * 1000 / (1000 + 2000 + 1000))
 
 
 @pytest.mark.parametrize(
     ("coordinates", "factor"), [([[1, 1, 1], [-1, -1, -1]], 3), ([[1, 1], [1, -1]], 1)]
 )
 def test_coordinates_that_move_together_multiply_the_correction(coordinates, factor):
-    overshoot = Overshoot([], lambda item: np.array(coordinates[int(item)]), None)
-    overshoot.note(frame(3000, items=(0, 1)))
-    assert overshoot.of(frame(1000, items=(0, 1))) == pytest.approx(2 / 5 * factor, rel=0.1)
+    risks = after(frame(3000, items=(0, 1)), [], lambda item: np.array(coordinates[int(item)]))
+    assert overshoot(risks, frame(1000, items=(0, 1))) == pytest.approx(2 / 5 * factor, rel=0.1)
+
+
+def test_a_log_of_items_that_are_not_in_the_catalogue_can_be_divided():
+    log = pl.DataFrame({"ranking_id": range(1000), "item": "b", "position": 1, "clicked": False})
+    with pytest.warns(UserWarning, match="not in the catalogue"):
+        assert Ranker(["a"], FactorTS()).learn(log, workers=4)["unknown_items"] == 1000
 
 
 def hard_log(features, fields, fields_from, lean, lists=150_000):
@@ -109,7 +139,7 @@ def hard_log(features, fields, fields_from, lean, lists=150_000):
     [(7, 16, 0, 0), (1, 30, 0, 0), (1, 10, 0.5, 0), (1, 10, 0, 3)],
     ids=["correlated features", "correlated fields", "late fields", "a few items"],
 )
-def test_many_parts_do_not_diverge(feature_copies, fields, fields_from, lean, monkeypatch):
+def test_many_parts_forecast_as_well_as_one(feature_copies, fields, fields_from, lean, monkeypatch):
     monkeypatch.setattr(schedule, "LEAST_RANKINGS", 5000)
     features = np.tile(np.random.default_rng(1).standard_normal((40, 8)), feature_copies)
     log, chances, shares = hard_log(features, fields, fields_from, lean)
@@ -122,4 +152,4 @@ def test_many_parts_do_not_diverge(feature_copies, fields, fields_from, lean, mo
         return (np.abs(forecasts - chances) @ shares).mean()
 
     # Merges that overshoot have from 4 to 27 times the error of one worker on these logs.
-    assert error(16) < 2 * error(1)
+    assert error(16) < 1.25 * error(1)

@@ -11,7 +11,7 @@ from typing import Any
 from kinrank.core.log_batch import LogBatch
 from kinrank.core.parallel.evidence import can_merge, merges_exactly
 from kinrank.core.parallel.interval import Interval
-from kinrank.core.parallel.overshoot import Overshoot
+from kinrank.core.parallel.risks import Risks
 from kinrank.core.parallel.schedule import intervals
 from kinrank.core.ranker_core import RankerCore
 from kinrank.core.workers import MOST_WORKERS, Workers, needing_dask, on_threads
@@ -116,9 +116,9 @@ def _batches(
             return core.factor_coordinates(item)
 
     is_exact = merges_exactly(core.model_type)
-    overshoot = None if is_exact else Overshoot(fields, coordinates_of, settings.half_life)
+    risks = None if is_exact else Risks(fields, coordinates_of, settings.half_life)
     frames = log._batches(BATCH_ROWS, spread=workers.map)
-    for frame, parts in intervals(frames, workers.parts, settings.half_life, overshoot):
+    for frame, parts in intervals(frames, workers.parts, settings.half_life, risks):
         if parts == 1:
             yield LogBatch(frame, fields)
         else:

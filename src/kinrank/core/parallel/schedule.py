@@ -11,54 +11,55 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from kinrank.core.parallel.overshoot import Overshoot
+from kinrank.core.parallel.risks import Risks, Sample
 
 # An interval has at most this share of the rankings before it, and of the half-life.
 SHARE = 1 / 4
 # An error that is corrected more than this many times over grows with every merge. Each part
-# corrects it at most once, so this many parts are always safe.
+# corrects it at most once, so with this many parts no error grows.
 LARGEST_CORRECTION = 2
 # A shorter interval is not worth a merge, so the ranker learns these rankings by itself.
 LEAST_RANKINGS = 10_000
+# No value of the context may suddenly have more rankings than this in a divided interval.
+SUDDEN_RANKINGS = 5000
 # Memory is bounded by these. The first is for each part.
 PART_ROWS, MOST_ROWS = 400_000, 8_000_000
 
 
 def intervals(
-    frames: Iterable[pl.DataFrame],
-    parts: int,
-    half_life: float | None,
-    overshoot: Overshoot | None = None,
+    frames: Iterable[pl.DataFrame], parts: int, half_life: float | None, risks: Risks | None = None
 ) -> Iterator[tuple[pl.DataFrame, int]]:
     """Each interval's rows, and its number of parts. Where the frames end makes no difference.
 
-    A model whose merge is exact needs no `overshoot`.
+    A model whose merge is exact has no `risks`.
     """
-    queue, done = _Queue(frames, min(parts * PART_ROWS, MOST_ROWS)), 0
-    overshoot = overshoot if parts > LARGEST_CORRECTION else None
+    queue, done, count = _Queue(frames, min(parts * PART_ROWS, MOST_ROWS)), 0, 0
     while queue.has_rankings():
-        count, own_parts = int(SHARE * min(done, half_life or math.inf)), parts
+        # Doubling at most saves trying, again and again, lengths that are far too long.
+        count, own_parts = min(int(SHARE * min(done, half_life or math.inf)), 2 * count), parts
         if count < LEAST_RANKINGS:
             count, own_parts = math.ceil(LEAST_RANKINGS / SHARE), 1
-        elif overshoot:
-            count, own_parts = _without_overshoot(queue, count, parts, overshoot)
+        if risks:
+            count, own_parts, sample = _safest(queue, count, own_parts, risks)
+            risks.note(sample)
         frame = queue.take(count)
-        if overshoot:
-            overshoot.note(frame)
         yield frame, own_parts
         done += _rankings(frame)
 
 
-def _without_overshoot(
-    queue: "_Queue", longest: int, parts: int, overshoot: Overshoot
-) -> tuple[int, int]:
-    """An interval's rankings and parts: fewer rankings if that is enough, or else fewer parts."""
-    count = longest
-    while count >= LEAST_RANKINGS:
-        if overshoot.of(queue.peek(count)) <= LARGEST_CORRECTION:
-            return count, parts
+def _safest(queue: "_Queue", count: int, parts: int, risks: Risks) -> tuple[int, int, Sample]:
+    """Halve an interval until it is safe to divide. If the shortest is not, use fewer parts."""
+    while True:
+        sample, safe_parts = risks.sample(queue.peek(count)), parts
+        if risks.sudden_rankings(sample) > SUDDEN_RANKINGS:
+            safe_parts = 1
+        elif risks.overshoot(sample) > LARGEST_CORRECTION:
+            safe_parts = min(parts, LARGEST_CORRECTION)
+        else:
+            return count, parts, sample
+        if parts == 1 or count < 2 * LEAST_RANKINGS:
+            return count, safe_parts, sample
         count //= 2
-    return longest, LARGEST_CORRECTION
 
 
 class _Queue:
