@@ -17,7 +17,6 @@ from kinrank.core.users import NOBODY
 from kinrank.inputs.context import NO_CONTEXT, Context
 from kinrank.inputs.ids import Id
 from kinrank.kernels.arrays import Floats, Ints
-from kinrank.kernels.candidates import UNLISTED
 from kinrank.kernels.observations import FORECAST_SIZE
 from kinrank.policies.base import Model
 from kinrank.policies.factor.likes import LikeFactors
@@ -131,11 +130,10 @@ class LearningSide(CoreParts):
     def factor_coordinates(self, item: Id) -> Floats:
         """The coordinates in which FactorTS learns an item. An unknown item has none."""
         catalog, basis = self._catalog, cast("Factor", self._engine.model).basis
-        row = catalog.index.rows.get(str(item), UNLISTED)
-        if row == UNLISTED or (position := catalog.positions[row]) == UNLISTED:
+        if (row := catalog.index.rows.get(str(item))) is None:
             return np.zeros(0)
         coordinates = np.zeros(basis.dim)
-        basis.to_coordinates(catalog.candidates.vectors[position], coordinates)
+        basis.to_coordinates(catalog.vectors_of(np.array([row]))[0], coordinates)
         return coordinates
 
     @property
